@@ -1,0 +1,1 @@
+"""Waveforms: decoding, levels, noise, mixing and synthetic voices."""

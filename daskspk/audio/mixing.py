@@ -1,0 +1,36 @@
+"""Making noise, and adding it to speech at an exact SNR."""
+
+import numpy as np
+import scipy
+
+from daskspk.arrays import Array, Decibels, Hertz
+from daskspk.audio.levels import Measure, noise_level
+
+# The power of each built-in noise falls as this power of frequency.
+COLOURS = {"white": 0, "pink": 1, "brown": 2}
+LOWEST: Hertz = 20
+SILENCE: Decibels = -200
+
+
+def coloured_noise(colour: str, samples: int, rate: Hertz, random: np.random.Generator) -> Array:
+    """Gaussian noise. Pink and brown are flat below 20 Hz, or rumble would hold their power."""
+    if not COLOURS[colour]:
+        return random.standard_normal(samples, np.float32)
+    size = scipy.fft.next_fast_len(samples, real=True)
+    frequencies = np.maximum(np.fft.rfftfreq(size, 1 / rate), LOWEST) / 1000
+    slope = (frequencies ** (-COLOURS[colour] / 2)).astype(np.float32)
+    white = scipy.fft.rfft(random.standard_normal(size, np.float32))
+    noise: Array = scipy.fft.irfft(white * slope, size)[:samples]
+    return noise
+
+
+def noise_gain(speech: Decibels, noise: Array, rate: Hertz, snr: Decibels, measure: Measure) -> float:
+    """The factor that puts `noise` `snr` below speech of the given level.
+
+    >>> round(noise_gain(-20.0, np.ones(800), 8000, snr=20.0, measure="rms"), 6)
+    0.01
+    """
+    level = noise_level(noise, rate, measure)
+    if min(speech, level) < SILENCE:
+        raise ValueError(f"the {'noise' if level < speech else 'speech'} is silent, so has no SNR")
+    return float(10 ** ((speech - level - snr) / 20))

@@ -1,0 +1,41 @@
+"""Errors that users can mend, and help in wording them."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+MOST_LISTED = 50
+
+
+class DaskspkError(Exception):
+    """Something that the user can put right. The message names the cause and the remedy."""
+
+
+def refuse(heading: str, problems: Sequence[str]) -> None:
+    """Raise one error that lists the problems, if there are any."""
+    if problems:
+        lines = list(problems[:MOST_LISTED])
+        if len(problems) > MOST_LISTED:
+            lines.append(f"and {len(problems) - MOST_LISTED:,} more")
+        raise DaskspkError("\n  ".join([f"{heading}:", *lines]))
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that a name is unknown, and give the nearest valid one.
+
+    >>> unknown("system", "rpca_tvs", ["gmm-ubm", "rpca-tvs"])
+    'unknown system "rpca_tvs"; did you mean "rpca-tvs"?'
+    """
+    choices = sorted(valid)
+    nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    hint = f'did you mean "{nearest[0]}"?' if nearest else f"choose from {some(choices, 30)}"
+    return f'unknown {kind} "{name}"; {hint}'
+
+
+def some(names: Sequence[str], most: int = 10) -> str:
+    """List the first few names.
+
+    >>> some(["a", "b", "c"], 2)
+    'a, b and 1 more'
+    """
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

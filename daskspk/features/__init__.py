@@ -1,0 +1,1 @@
+"""From a waveform to spectra and cepstra. Frames are rows."""

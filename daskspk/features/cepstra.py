@@ -1,0 +1,52 @@
+"""Mel-frequency cepstra and their deltas."""
+
+from functools import cache
+
+import numpy as np
+
+from daskspk.arrays import TINY, Array, Decibels, Hertz
+
+
+@cache
+def mel_filters(rate: Hertz, fft: int, bands: int, low: float, high: float) -> Array:
+    """(bands, bins) triangles of height one, evenly spaced on HTK's mel scale.
+
+    They equal librosa's, whose import would cost each worker seconds of compiling.
+    """
+    edges = 700 * np.expm1(np.linspace(np.log1p(low / 700), np.log1p(high / 700), bands + 2))
+    frequencies = np.fft.rfftfreq(fft, 1 / rate)
+    triangles = [np.interp(frequencies, edges[i : i + 3], [0, 1, 0]) for i in range(bands)]
+    return np.array(triangles, np.float32)
+
+
+@cache
+def cosine_basis(cepstra: int, bands: int) -> Array:
+    """The first (cepstra, bands) rows of the orthonormal DCT-II."""
+    basis = np.cos(np.outer(np.arange(cepstra), np.arange(bands) + 0.5) * np.pi / bands)
+    basis[0] /= np.sqrt(2)
+    scaled: Array = (basis * np.sqrt(2 / bands)).astype(np.float32)
+    return scaled
+
+
+def cepstra(band_power: Array, count: int, floor: Decibels) -> Array:
+    """(frames, count) cepstra, from c0, of (frames, bands) powers.
+
+    A power `floor` below the utterance's mean is added first: enhancers leave exact zeros.
+    """
+    pedestal = np.float32(band_power.mean() * 10 ** (-floor / 10) + TINY)
+    result: Array = np.log(band_power + pedestal) @ cosine_basis(count, band_power.shape[1]).T
+    return result
+
+
+def with_deltas(static: Array, orders: int) -> Array:
+    """Append `orders` derivatives, each a regression over five frames.
+
+    >>> with_deltas(np.arange(7.0)[:, None], 1)[3]
+    array([3., 1.])
+    """
+    parts = [static]
+    for _ in range(orders):
+        last = parts[-1]
+        wide = np.concatenate([last[:1], last[:1], last, last[-1:], last[-1:]])
+        parts.append(0.1 * (wide[3:-1] - wide[1:-3]) + 0.2 * (wide[4:] - wide[:-4]))
+    return np.hstack(parts)

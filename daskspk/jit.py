@@ -1,0 +1,18 @@
+"""The one way in which loops are compiled."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def jit(function: F) -> F:
+    """Compile a single-threaded loop that releases the GIL. Its input must be finite."""
+    compiler = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
+    try:
+        return cast(F, compiler(cache=True)(function))
+    except RuntimeError:  # numba has nowhere to write, as in a read-only container
+        return cast(F, compiler()(function))

@@ -1,0 +1,91 @@
+"""The ROC of verification trials, and the figures that are read from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from daskspk.arrays import Array
+
+
+@dataclass(frozen=True)
+class Roc:
+    """Errors as the threshold rises to, then past, each distinct target score.
+
+    These are all the curve's corners. Tied scores cross the threshold together, so the order
+    of trials cannot matter.
+    """
+
+    miss: Array
+    false_alarm: Array
+
+    @classmethod
+    def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "Roc":
+        targets, nontargets = split(scores, is_target)
+        return cls.pooled(targets, [nontargets])
+
+    @classmethod
+    def pooled(cls, targets: Array, nontargets: Iterable[Array]) -> "Roc":
+        """From non-target scores that come in blocks, of which one is in memory at a time."""
+        levels, counts = np.unique(targets, return_counts=True)
+        rejected, total = np.zeros((len(levels), 2), np.int64), 0
+        for block in map(np.sort, nontargets):
+            rejected[:, 0] += np.searchsorted(block, levels, "left")
+            rejected[:, 1] += np.searchsorted(block, levels, "right")
+            total += len(block)
+        missed = np.repeat(np.r_[0, counts.cumsum()], 2)
+        return cls(missed / len(targets), (total - np.r_[0, rejected.ravel(), total]) / total)
+
+    def eer(self) -> float:
+        """Where the curve, with its corners joined by straight lines, has equal errors."""
+        excess = self.miss - self.false_alarm
+        after = int(np.searchsorted(excess, 0))
+        return float(np.interp(0, excess[after - 1 : after + 1], self.miss[after - 1 : after + 1]))
+
+    def min_dcf(self, p_target: float, c_miss: float, c_fa: float) -> float:
+        """The lowest detection cost, over that of the better of always and never accepting."""
+        if not (0 < p_target < 1 and c_miss > 0 and c_fa > 0):
+            raise ValueError("p_target must lie between 0 and 1, and both costs above 0")
+        miss, false_alarm = c_miss * p_target, c_fa * (1 - p_target)
+        costs = miss * self.miss + false_alarm * self.false_alarm
+        return float(costs.min() / min(miss, false_alarm))
+
+
+def eer(scores: ArrayLike, is_target: ArrayLike) -> float:
+    """The equal error rate, as a fraction, interpolated on the ROC with ties merged.
+
+    >>> eer([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+    0.5
+    """
+    return Roc.of(scores, is_target).eer()
+
+
+def min_dcf(
+    scores: ArrayLike,
+    is_target: ArrayLike,
+    p_target: float = 0.01,
+    c_miss: float = 10.0,
+    c_fa: float = 1.0,
+) -> float:
+    """The normalised minimum detection cost. The defaults are those of NIST SRE 2008.
+
+    >>> min_dcf([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+    0.5
+    """
+    return Roc.of(scores, is_target).min_dcf(p_target, c_miss, c_fa)
+
+
+def split(scores: ArrayLike, is_target: ArrayLike) -> tuple[Array, Array]:
+    """Check scores and labels, and return the target and the non-target scores."""
+    scores, labels = np.asarray(scores), np.asarray(is_target)
+    if scores.shape != labels.shape:
+        raise ValueError(f"scores {scores.shape} and is_target {labels.shape} differ in shape")
+    if labels.dtype != bool and not np.isin(labels, (0, 1)).all():
+        raise ValueError("is_target must hold booleans, or 0 and 1")
+    if np.isnan(scores).any():
+        raise ValueError("scores hold NaN; remove those trials first")
+    labels = labels.astype(bool, copy=False)
+    if labels.all() or not labels.any():
+        raise ValueError("error rates need both target and non-target trials")
+    return scores[labels], scores[~labels]

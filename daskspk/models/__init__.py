@@ -1,0 +1,1 @@
+"""Speaker models, as frozen dataclasses and the functions that train and score them."""
