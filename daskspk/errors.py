@@ -10,12 +10,12 @@ class DaskspkError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
-def refuse(heading: str, problems: Sequence[str]) -> None:
+def refuse(heading: str, problems: Sequence[str], most: int | None = MOST_LISTED) -> None:
     """Raise one error that lists the problems, if there are any."""
     if problems:
-        lines = list(problems[:MOST_LISTED])
-        if len(problems) > MOST_LISTED:
-            lines.append(f"and {len(problems) - MOST_LISTED:,} more")
+        lines = list(problems[:most])
+        if len(problems) > len(lines):
+            lines.append(f"and {len(problems) - len(lines):,} more")
         raise DaskspkError("\n  ".join([f"{heading}:", *lines]))
 
 

@@ -1,55 +1,193 @@
-"""From an audio file to one channel of float32 samples at a given rate."""
+"""From a file, a part of one or a command's output to one channel of float32 samples."""
 
 import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+import scipy
 import soundfile
 import soxr
 
 from daskspk.arrays import Array, Hertz, Seconds
-from daskspk.errors import DaskspkError
 
-EXTENSIONS = frozenset(
-    ".wav .flac .ogg .oga .opus .mp3 .sph .nist .aif .aiff .aifc .au .caf .w64 .rf64".split()
+CONTAINERS = frozenset({".m4a", ".aac", ".mp4", ".amr", ".3gp", ".wma", ".webm", ".mka"})
+EXTENSIONS = CONTAINERS.union(
+    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".wv1", ".aif", ".aiff"},
+    {".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".voc", ".ircam", ".sf", ".htk"},
 )
 RATES: tuple[Hertz, Hertz] = (4_000, 384_000)
-LONGEST: Seconds = 4 * 3600
+NOISEX_RATE: Hertz = 19_980
+LONGEST: Seconds = 6 * 3600
+LARGEST = 2**34
+OVERHANG: Seconds = 0.5  # a listed end may pass the file's by this much, as in Kaldi
 BLOCK = 2**20
 UNKNOWN_SIZE = 2**31 - 2**16  # a header written to a pipe claims about 2 or 4 GB
+TRUNCATED = "is truncated; copy it again"
 
 
-def decode(path: str | Path, rate: Hertz) -> tuple[Array, Hertz]:
-    """The file's samples, with channels averaged, and the rate that it had."""
+class BadAudioError(Exception):
+    """What is wrong with a file, worded to follow its name."""
+
+
+class UnavailableError(BadAudioError):
+    """The file may be fine, and is worth another try on the next run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where some audio is. With no `channel`, which counts from zero, all are averaged."""
+
+    path: str
+    start: Seconds = 0.0
+    end: Seconds | None = None
+    channel: int | None = None
+    is_command: bool = False
+
+    def __str__(self) -> str:
+        whole = self.start == 0 and self.end is None
+        return self.path if whole else f"{self.path} (from {self.start:g} s)"
+
+
+def decode(origin: Origin, rate: Hertz | None, longest: Seconds = LONGEST) -> tuple[Array, Hertz]:
+    """The samples at `rate`, or as they are, and the rate that they had."""
+    suffix = "" if origin.is_command else Path(origin.path).suffix.lower()
+    reader = _matlab if suffix == ".mat" else _container if suffix in CONTAINERS else _sndfile
     try:
-        with Path(path).open("rb") as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
-            _check_header(file, path)
-            resampler = soxr.ResampleStream(file.samplerate, rate, 1)
-            parts, read = [], 0
-            while len(block := file.read(BLOCK // file.channels, "float32", always_2d=True)):
-                parts.append(resampler.resample_chunk(block.mean(axis=1)))
-                read += len(block)
+        with _opened(origin) as raw, reader(raw, origin.start) as (blocks, native, skip):
+            if not RATES[0] <= native <= RATES[1]:
+                raise BadAudioError(f"has {native:,} Hz, outside {RATES[0]:,} to {RATES[1]:,}")
+            mono = _excerpt(blocks, native, skip, origin, longest)
+            resampler = soxr.ResampleStream(native, rate or native, 1)
+            parts = [resampler.resample_chunk(block) for block in mono]
             parts.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
-            if read < file.frames and file.format != "MP3":
-                raise DaskspkError("is truncated; copy it again")
-            return np.concatenate(parts), file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise DaskspkError(f"cannot be decoded ({error.error_string.strip()})") from None
+            return np.concatenate(parts), native
     except OSError as error:
-        raise DaskspkError(f"cannot be read ({error.strerror})") from None
+        raise UnavailableError(f"cannot be read ({error.strerror or error})") from None
 
 
-def _check_header(file: soundfile.SoundFile, path: str | Path) -> None:
-    if not RATES[0] <= file.samplerate <= RATES[1]:
-        raise DaskspkError(f"has {file.samplerate:,} Hz, outside {RATES[0]:,} to {RATES[1]:,}")
-    # libsndfile reads a truncated file short without an error.
-    claimed = re.search(r"(?:data|SSND) : (\d+) \(should be \d+\)", file.extra_info)
-    truncated = claimed is not None and int(claimed[1]) < UNKNOWN_SIZE
-    if file.format == "NIST":
-        with Path(path).open("rb") as raw:
-            count = re.search(rb"sample_count -i (\d+)", raw.read(1024))
-        truncated = count is not None and int(count[1]) > file.frames
-    if truncated:
-        raise DaskspkError("is truncated; copy it again")
-    if file.frames > LONGEST * file.samplerate:
-        raise DaskspkError(f"lasts over {LONGEST / 3600:g} hours; split it")
+def _excerpt(
+    blocks: Iterable[Array], rate: Hertz, skip: int, origin: Origin, longest: Seconds
+) -> Iterator[Array]:
+    """One channel of the (samples, channels) blocks, from `skip` samples in to the listed end."""
+    first = round(origin.start * rate)
+    wanted, given = None if origin.end is None else round(origin.end * rate) - first, 0
+    for whole in blocks:
+        block, skip = (
+            whole[skip:][: None if wanted is None else wanted - given],
+            max(0, skip - len(whole)),
+        )
+        if origin.channel is not None and origin.channel >= block.shape[1]:
+            raise BadAudioError(f"has no channel {origin.channel}; channels count from 0")
+        if not np.isfinite(block).all():
+            raise BadAudioError("holds NaN or infinity; export it again")
+        given += len(block)
+        if given > longest * rate:
+            remedy = "split it" if longest == LONGEST else "set corpus.segment to cut it"
+            raise BadAudioError(f"lasts over {longest / 60:g} minutes; {remedy}")
+        alone = origin.channel is not None or block.shape[1] == 1
+        yield np.ascontiguousarray(block[:, origin.channel or 0]) if alone else block.mean(axis=1)
+        if given == wanted:
+            return
+    if wanted is not None and wanted - given > OVERHANG * rate:
+        raise BadAudioError(f"ends before {origin.end:g} s; times are in seconds")
+
+
+@contextmanager
+def _opened(origin: Origin) -> Iterator[IO[bytes]]:
+    if not origin.is_command:
+        if Path(origin.path).stat().st_size > LARGEST:
+            raise BadAudioError(f"is over {LARGEST >> 30} GB; split it")
+        with Path(origin.path).open("rb", buffering=0) as file:
+            yield file
+        return
+    with tempfile.TemporaryFile(buffering=0) as file:
+        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        if (done := subprocess.run(origin.path, shell=True, stdout=file, **pipes)).returncode:
+            raise UnavailableError(f"failed: {done.stderr.decode(errors='replace').strip()[-200:]}")
+        file.seek(0)
+        yield file
+
+
+# Each reader gives blocks, their rate, and how many samples still lie before `start`.
+@contextmanager
+def _sndfile(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], Hertz, int]]:
+    header = raw.read(1024)
+    raw.seek(0)
+    if not header:
+        raise BadAudioError("is empty")
+    try:
+        with soundfile.SoundFile(raw.fileno(), closefd=False) as file:
+            # libsndfile reads most truncated files short, with no error.
+            size = re.search(r"(?:data|SSND) : (\d+) \(should be \d+\)", file.extra_info)
+            count = re.search(rb"sample_count -i (\d+)", header) if file.format == "NIST" else None
+            cut_short = file.format == "OGG" and re.search(
+                "(?i)lacks an end|ended", file.extra_info
+            )
+            if (size and int(size[1]) < UNKNOWN_SIZE) or (count and int(count[1]) > file.frames):
+                raise BadAudioError(TRUNCATED)
+            if cut_short:
+                raise BadAudioError(TRUNCATED)
+            if start:
+                file.seek(min(round(start * file.samplerate), file.frames))
+            # An MP3 knows its length only from a Xing or Info frame.
+            exact = file.format != "MP3" or b"Xing" in header or b"Info" in header
+            yield _blocks(file, exact), file.samplerate, 0
+    except soundfile.LibsndfileError as error:
+        shorten = b"shorten" in header
+        command = "sph2pipe -f wav FILE NEW.wav" if shorten else "ffmpeg -i FILE NEW.flac"
+        cause = "shorten compression" if shorten else error.error_string.strip(" .")
+        raise BadAudioError(
+            f"cannot be decoded ({cause}); if it is whole, try: {command}"
+        ) from None
+
+
+def _blocks(file: Any, exact: bool) -> Iterator[Array]:
+    left = file.frames - file.tell() if file.seekable() else file.frames
+    size = 2**16  # small at first, for a short excerpt of a long file
+    while left and len(block := file.read(min(size, left), "float32", always_2d=True)):
+        left, size = left - len(block), min(2 * size, BLOCK // file.channels)
+        yield block
+    if left and exact:
+        raise BadAudioError(TRUNCATED)
+
+
+@contextmanager
+def _container(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], Hertz, int]]:
+    remedy = "ffmpeg -i FILE NEW.flac"
+    try:
+        import av
+    except ImportError:
+        raise UnavailableError(f"needs PyAV (pip install av), or convert it: {remedy}") from None
+    try:
+        # A playlist under an audio file's name must not make FFmpeg open anything else.
+        with av.open(raw, "r", options={"protocol_whitelist": "none"}) as container:
+            stream, planar = container.streams.audio[0], av.AudioResampler("fltp")
+            frames = chain.from_iterable(map(planar.resample, container.decode(stream)))
+            yield (
+                (frame.to_ndarray().T for frame in frames),
+                stream.rate,
+                round(start * stream.rate),
+            )
+    except (av.FFmpegError, IndexError) as error:
+        raise BadAudioError(f"cannot be decoded ({error}); if it is whole, try: {remedy}") from None
+
+
+@contextmanager
+def _matlab(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], Hertz, int]]:
+    """NOISEX-92 as it is handed round: one vector of 16-bit values, with no rate."""
+    try:
+        arrays = {k.lower(): v for k, v in scipy.io.loadmat(raw).items() if not k.startswith("__")}
+        rate = int(arrays.pop("fs", np.array(NOISEX_RATE)).item())
+        samples = np.float32(max(arrays.values(), key=np.size)).reshape(-1, 1) / np.float32(2**15)
+    except (scipy.io.matlab.MatReadError, ValueError, TypeError, NotImplementedError):
+        raise BadAudioError(
+            "is not a MATLAB 5 file with a vector of samples; save as WAV"
+        ) from None
+    yield [samples], rate, round(start * rate)

@@ -1,5 +1,7 @@
 """Making noise, and adding it to speech at an exact SNR."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import scipy
 
@@ -24,7 +26,38 @@ def coloured_noise(colour: str, samples: int, rate: Hertz, random: np.random.Gen
     return noise
 
 
-def noise_gain(speech: Decibels, noise: Array, rate: Hertz, snr: Decibels, measure: Measure) -> float:
+def babble(talkers: Iterable[Iterable[Array]], samples: int) -> Array:
+    """The sum of talkers who each speak their utterances end to end, again if need be."""
+    total = np.zeros(samples, np.float32)
+    for utterances in talkers:
+        spoken, length = [], 0
+        for utterance in utterances:
+            spoken.append(utterance)
+            if (length := length + len(utterance)) >= samples:
+                break
+        total += np.resize(np.concatenate(spoken), samples)
+    return total
+
+
+def shaped_like(waveform: Array, rate: Hertz, random: np.random.Generator) -> Array:
+    """Gaussian noise with the long-term spectrum of a waveform."""
+    frequencies, power = scipy.signal.welch(waveform, rate, nperseg=rate // 32)
+    shape = np.interp(np.fft.rfftfreq(len(waveform), 1 / rate), frequencies, np.sqrt(power))
+    white = scipy.fft.rfft(random.standard_normal(len(waveform)))
+    noise: Array = scipy.fft.irfft(white * shape, len(waveform)).astype(np.float32)
+    return noise
+
+
+def reverberate(speech: Array, response: Array) -> Array:
+    """Speech in a room, with its length kept and the direct sound's delay taken out."""
+    delay = int(np.abs(response).argmax())
+    wet: Array = scipy.signal.oaconvolve(speech, response / np.linalg.norm(response))
+    return wet[delay : delay + len(speech)]
+
+
+def noise_gain(
+    speech: Decibels, noise: Array, rate: Hertz, snr: Decibels, measure: Measure
+) -> float:
     """The factor that puts `noise` `snr` below speech of the given level.
 
     >>> round(noise_gain(-20.0, np.ones(800), 8000, snr=20.0, measure="rms"), 6)

@@ -51,7 +51,7 @@ class Voice:
         speech = np.zeros(round(duration * rate))
         start = round(0.15 * rate)
         while start + (size := round(random.uniform(0.1, 0.25) * rate)) < len(speech) - rate // 10:
-            contour = pitch * np.geomspace(*random.normal(1, 0.07, 2), size)
+            contour = pitch * np.geomspace(random.normal(1, 0.07), random.normal(1, 0.07), size)
             syllable = self._vowel(contour, min(self.tilt + effort, 0.97), rate, random)
             loudness = random.uniform(0.4, 1) / syllable.std()
             speech[start : start + size] = loudness * syllable * np.hanning(size) ** 0.5
@@ -62,8 +62,12 @@ class Voice:
 
     def _vowel(self, pitch: Array, tilt: float, rate: Hertz, random: np.random.Generator) -> Array:
         pulses = np.diff(np.floor(np.cumsum(pitch / rate)), prepend=0)
-        source = pulses - pulses.mean() + self.breath * pulses.std() * random.normal(size=len(pitch))
+        source = (
+            pulses - pulses.mean() + self.breath * pulses.std() * random.normal(size=len(pitch))
+        )
         formants = random.choice(self.formants) * random.normal(1, 0.03, 4)
         poles = np.exp((2j * formants - self.bandwidths) * np.pi / rate)[formants < 0.49 * rate]
-        vowel: Array = scipy.signal.lfilter([1], np.poly([tilt, *poles, *poles.conj()]).real, source)
+        vowel: Array = scipy.signal.lfilter(
+            [1], np.poly([tilt, *poles, *poles.conj()]).real, source
+        )
         return vowel

@@ -7,7 +7,9 @@ from daskspk.jit import jit
 
 
 @jit
-def shrink_step(data: Array, low_rank: Array, target: Array, dual: Array, level: float, growth: float) -> float:
+def shrink_step(
+    data: Array, low_rank: Array, target: Array, dual: Array, level: float, growth: float
+) -> float:
     """Update the sparse part and the scaled dual; write what the low-rank part must fit next.
 
     All arrays are flat. Returns the squared violation of data = low rank + sparse.

@@ -6,6 +6,8 @@ from scipy.linalg import blas, lapack
 
 from daskspk.arrays import TINY, Array, as_matrix, row_energy
 from daskspk.enhance._shrink import shrink_step
+from daskspk.features.spectra import Analysis
+from daskspk.settings.enhancers import Rpca
 
 # The usual 1.5 stops up to 0.7% short of the optimum on speech.
 GROWTH = 1.3
@@ -44,6 +46,13 @@ def rpca(spectrogram: ArrayLike, penalty: float) -> tuple[Array, Array]:
         shrinker.shrink(target, threshold, out=low_rank)
     low_rank *= scale
     return low_rank, original - low_rank
+
+
+def sparse_part(magnitudes: Array, analysis: Analysis, params: Rpca) -> Array:
+    """Noise repeats and so is low-rank; speech is sparse. Much of the sparse part is negative."""
+    sparse = rpca(magnitudes, params.penalty)[1]
+    enhanced: Array = np.abs(sparse) if params.negatives == "magnitude" else np.maximum(sparse, 0)
+    return enhanced
 
 
 class SingularValueShrinker:

@@ -103,7 +103,9 @@ def _posteriors(
     count = -(-len(zeroth_order) // BLOCK)
     flat = first_order.reshape(len(first_order), -1)
     buffer = np.empty((-(-len(flat) // count), len(identity)), np.float32)
-    for zeroth, first in zip(*(np.array_split(s, count) for s in (zeroth_order, flat)), strict=True):
+    for zeroth, first in zip(
+        *(np.array_split(s, count) for s in (zeroth_order, flat)), strict=True
+    ):
         factors = np.matmul(zeroth, model.products, out=buffer[: len(zeroth)])
         means = first @ model.loadings.reshape(-1, rank)
         for factor, mean in zip(factors, means, strict=True):

@@ -35,7 +35,9 @@ def _correlate(atoms: Array, rows: Array, count: int, vector: Array, out: Array)
 
 
 @jit
-def _subtract(frame: Array, atoms: Array, rows: Array, values: Array, size: int, out: Array) -> None:
+def _subtract(
+    frame: Array, atoms: Array, rows: Array, values: Array, size: int, out: Array
+) -> None:
     for j in range(len(out)):
         out[j] = frame[j]
     for i in range(0, size - 1, 2):
@@ -74,7 +76,7 @@ def _grow(factor: Array, size: int, products: Array) -> None:
     row = factor[size * (size + 1) // 2 :]
     for j in range(size):
         row[j] = products[j]
-    _forward(factor, np.int64(0), size, row)
+    _forward(factor, 0, size, row)
     pivot = np.float64(products[size])
     for j in range(size):
         pivot -= row[j] * row[j]
@@ -150,7 +152,7 @@ def sharpen(
     flags = np.zeros(len(atoms) // 8 * 8 + 8, np.uint8)
     words, limit = flags.view(np.uint64), np.float32(level)
     for row in range(len(correlations)):
-        correlation, slack, count = correlations[row], unseen[row], np.int64(0)
+        correlation, slack, count = correlations[row], unseen[row], 0
         for j in range(len(atoms)):
             flags[j] = abs(correlation[j]) + slack * tails[j] > limit
         for word in range(len(words)):
@@ -206,7 +208,7 @@ def refine(
             worst = max(worst, strengths[lane] - penalty)
         if worst <= tolerances[frame]:
             continue
-        count, weakest = np.int64(0), max(penalty - REACH * worst, 0.0)
+        count, weakest = 0, max(penalty - REACH * worst, 0.0)
         for lane in range(LANES):
             atom, wanted = candidates[lane], strengths[lane] > weakest
             candidates[count], strengths[count] = atom, correlation[atom]
@@ -218,7 +220,7 @@ def refine(
         enough = penalty + max(0.5 * tolerances[frame], ROUND_GAIN * worst)
 
         for _ in range(4 * LANES):
-            first = np.int64(0)  # the gradient is zero before this entry
+            first = 0  # the gradient is zero before this entry
             if not drifted:
                 best, strongest = -1, enough
                 for i in range(count):
@@ -244,7 +246,7 @@ def refine(
                     step[i] = gradient[i]
                 _forward(factor, first, size, step)
                 _backward(factor, size, step)
-                gone, length = np.int64(-1), 1.0
+                gone, length = -1, 1.0
                 for i in range(size):
                     if (code[i] + length * step[i]) * signs[i] < 0:
                         gone, length = i, -code[i] / step[i]

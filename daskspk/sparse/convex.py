@@ -65,10 +65,16 @@ class Coder:
                 sketch = Sketch.of(atoms, np.ascontiguousarray(directions[:, -rank:]))
         return cls(atoms, penalty, longest, sketch)
 
+    def with_atoms(self, atoms: Array) -> "Coder":
+        """For other atoms that are no longer, and lie near the same subspace."""
+        sketch = self.sketch and Sketch.of(atoms, self.sketch.basis)
+        return Coder(atoms, self.penalty, self.longest, sketch)
+
     def extended(self, extra: Array) -> "Coder":
         """The same with a few more atoms at the end."""
-        sketch = self.sketch
-        if sketch:
+        if not len(extra):
+            return self
+        if sketch := self.sketch:
             new = Sketch.of(extra, sketch.basis)
             heads, tails = np.vstack([sketch.heads, new.heads]), np.r_[sketch.tails, new.tails]
             sketch = Sketch(sketch.basis, heads, tails)
@@ -103,7 +109,13 @@ class _ActiveSets:
         self.factors = np.empty((frames, capacity * (capacity + 1) // 2))
 
     def solve(
-        self, frames: Array, atoms: Array, sketch: Sketch | None, penalty: float, tolerances: Array, near: float = 0.0
+        self,
+        frames: Array,
+        atoms: Array,
+        sketch: Sketch | None,
+        penalty: float,
+        tolerances: Array,
+        near: float = 0.0,
     ) -> bool:
         """Move from the present codes to the optimum, and say whether it was reached."""
         factorise(atoms, self.supports, self.sizes, self.factors)
@@ -125,7 +137,9 @@ class _ActiveSets:
             if self.sizes.max() == self.codes.shape[1]:
                 self._widen(atoms)
             state = (self.supports, self.codes, self.sizes, self.factors)
-            count = refine(frames, atoms, penalty, tolerances, near, pending, found, residuals, *state)
+            count = refine(
+                frames, atoms, penalty, tolerances, near, pending, found, residuals, *state
+            )
         return not count
 
     def _widen(self, atoms: Array) -> None:

@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+store_option = click.option(
+    "--store", metavar="DIR|URL", help="Where finished work is kept.  [default: daskspk-store]"
+)
+workers_option = click.option(
+    "--workers",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Local worker processes.  [default: one a core]",
+)
+_OVERRIDES = [
+    click.option("--corpus", metavar="PATH", help="Use this in place of corpus.path."),
+    click.option("--noise", metavar="PATH", help="Use this in place of noise.path."),
+    click.option(
+        "--system",
+        "systems",
+        multiple=True,
+        metavar="NAME",
+        help="Run only this system; may be repeated.",
+    ),
+    click.option(
+        "--max-speakers",
+        type=click.IntRange(2),
+        metavar="N",
+        help="Use at most N speakers in each role.",
+    ),
+]
+
+
+def overrides(command: F) -> F:
+    """The options that override an experiment file."""
+    for option in reversed(_OVERRIDES):
+        command = option(command)
+    return command

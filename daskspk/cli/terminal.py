@@ -1,0 +1,102 @@
+"""Progress bars and tables in the terminal."""
+
+import json
+from typing import Self
+
+import rich.progress
+import rich.table
+import xarray as xr
+from rich import box
+from rich.console import Console
+
+from daskspk.engine.progress import Progress
+from daskspk.errors import DaskspkError, unknown
+from daskspk.report.tables import Table, notes, paper_table
+from daskspk.settings import Params
+from daskspk.settings.section import nested
+from daskspk.systems.recipes import DEFAULTS, RECIPES
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Names are the user's text, so nothing in them is read as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+class Bars(Progress):
+    """A bar for each stage, on standard error."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        columns = rich.progress.BarColumn(), rich.progress.MofNCompleteColumn()
+        self._bars = rich.progress.Progress(
+            "{task.description}", *columns, console=console(stderr=True), refresh_per_second=2
+        )
+        self._tasks: dict[str, rich.progress.TaskID] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._tasks:
+            self._bars.stop()
+
+    def expect(self, stage: str, tasks: int) -> None:
+        self._bars.start()
+        if stage not in self._tasks:
+            self._tasks[stage] = self._bars.add_task(stage)
+        self._bars.update(self._tasks[stage], total=self.computed[stage] + tasks)
+
+    def advance(self, stage: str) -> None:
+        super().advance(stage)
+        self._bars.advance(self._tasks[stage])
+
+
+def print_cube(cube: xr.Dataset, metric: str | None = None) -> None:
+    for table in paper_table(cube, metric):
+        print_table(table)
+    for note in notes(cube):
+        console().print(note, soft_wrap=True)
+
+
+def print_table(table: Table) -> None:
+    """A table that is too wide goes on below itself."""
+    out = console()
+    widths = [
+        2 + max(len(row[i]) for row in table.header + table.rows) for i in range(len(table.rows[0]))
+    ]
+    labels, columns = list(range(table.labels)), list(range(table.labels, len(widths)))
+    out.print(f"\n{table.title}", style="bold", soft_wrap=True)
+    while columns:
+        shown = [*labels, columns.pop(0)]
+        while columns and sum(widths[i] for i in [*shown, columns[0]]) <= out.width:
+            shown.append(columns.pop(0))
+        grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+        for i, before in zip(shown, [None, *shown], strict=False):
+            repeated = before is not None and table.header[0][i] == table.header[0][before]
+            lines = ["" if repeated and not n else row[i] for n, row in enumerate(table.header)]
+            grid.add_column(
+                "\n".join(lines), justify="left" if i in labels else "right", overflow="fold"
+            )
+        for row in table.rows:
+            grid.add_row(*(row[i] for i in shown))
+        out.print(grid)
+        out.print()
+
+
+def print_systems(name: str | None) -> None:
+    out = console()
+    if name is None:
+        for each, recipe in RECIPES.items():
+            out.print(f"{each:<17}{recipe.summary}", soft_wrap=True)
+        return
+    if name not in RECIPES:
+        raise DaskspkError(unknown("system", name, RECIPES))
+    recipe = RECIPES[name]
+    settings = DEFAULTS.get(recipe.settings["back_end"], {}) | recipe.settings
+    out.print(f"# {recipe.summary}\n[system.{name}]", soft_wrap=True)
+    for key, value in Params.model_validate(nested(settings)).in_use().items():
+        line = f"# {key} follows the data" if value is None else f"{key} = {json.dumps(value)}"
+        printed = recipe.printed.get(key, value)
+        out.print(
+            line if printed == value else f"{line}  # paper: {json.dumps(printed)}", soft_wrap=True
+        )

@@ -1,0 +1,1 @@
+"""From nodes to a Dask graph to the cube, and reaching a cluster."""

@@ -1,0 +1,120 @@
+"""Bring some nodes into the store: plan, run what is missing, and plan again after damage."""
+
+import time
+import uuid
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import dask.threaded
+from dask.callbacks import Callback
+from distributed import Client, as_completed
+
+from daskspk.engine.progress import Progress
+from daskspk.engine.task import Failure, Job, run
+from daskspk.errors import DaskspkError
+from daskspk.stages.node import Node, walk
+from daskspk.store import DamagedError, Store
+
+T = TypeVar("T")
+Key: TypeAlias = tuple[str, str]
+Graph: TypeAlias = dict[Key, tuple[Any, ...]]
+Report: TypeAlias = Callable[[Key, Failure | None], None]
+Scheduler: TypeAlias = Callable[[Graph, list[Key], Report], None]
+
+MOST_PLANS = 30
+PAUSES = (1, 2, 4)  # seconds, after each pass in which the store could not be used
+
+
+class StorageError(Exception):
+    """The store is full, or cannot be reached."""
+
+
+def missing(targets: Sequence[Node], store: Store) -> list[Node]:
+    finished = store.finished()
+    return walk(targets, lambda node: node.key in finished)
+
+
+def persist(attempt: Callable[[], T], store: Store) -> T:
+    """Plan and run again for as long as that may help."""
+    pauses = iter(PAUSES)
+    for _ in range(MOST_PLANS):
+        try:
+            return attempt()
+        except DamagedError as error:
+            cause = error
+        except StorageError as error:
+            if (pause := next(pauses, None)) is None:
+                raise DaskspkError(
+                    f"cannot use the store {store}: {error}\n"
+                    "Finished work is kept. Mend that, and run the same command to go on."
+                ) from None
+            time.sleep(pause)
+    raise DaskspkError(f"the store {store} keeps losing data ({cause}); choose another")
+
+
+def compute(
+    targets: Sequence[Node], store: Store, scheduler: Scheduler, progress: Progress
+) -> dict[str, Failure]:
+    """Run what the targets lack. Returns, by key, why nodes failed that would fail again."""
+    nodes = {node.key: node for node in missing(targets, store)}
+    # A scheduler may remember a key from another run, on another store.
+    token, failures = uuid.uuid4().hex[:8], {}
+    names = {key: (node.stage.name, f"{key}-{token}") for key, node in nodes.items()}
+    graph: Graph = {}
+    for key, node in nodes.items():
+        awaited = tuple(dict.fromkeys(p.key for p in node.parents() if p.key in nodes))
+        job = Job(store, node.stage, key, node.params, node.input_keys(), awaited)
+        graph[names[key]] = (run, job, *(names[parent] for parent in awaited))
+    stored = {names[key]: node for key, node in nodes.items() if node.stage.stored}
+    for label, tasks in Counter(node.stage.label for node in stored.values()).items():
+        progress.expect(label, tasks)
+
+    def report(name: Key, failure: Failure | None) -> None:
+        if failure:
+            failures[stored[name].key] = failure
+        else:
+            progress.advance(stored[name].stage.label)
+
+    if stored:
+        scheduler(graph, list(stored), report)
+    for kind, error in (("storage", StorageError), ("damage", DamagedError)):
+        if failure := next((f for f in failures.values() if f.kind == kind), None):
+            raise error(failure.cause)
+    return failures
+
+
+def on_cluster(client: Callable[[], Client]) -> Scheduler:
+    """The client is asked for only when there is work."""
+
+    def schedule(graph: Graph, wanted: list[Key], report: Report) -> None:
+        with warnings.catch_warnings():
+            # The graph holds the manifest, which has to travel one way or another.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = client().get(graph, wanted, sync=False)
+        try:
+            done = as_completed(futures, client().loop, with_results=True, raise_errors=False)
+            for future, result in done:
+                if future.status == "cancelled":
+                    raise DaskspkError("the scheduler was lost; run the same command to go on")
+                if future.status == "error":
+                    result = Failure(future.key[0], f"a worker died or failed: {result[1]}")
+                report(future.key, result)
+        finally:
+            for future in futures:
+                future.release()
+
+    return schedule
+
+
+def on_threads(graph: Graph, wanted: list[Key], report: Report) -> None:
+    """In this process, for files that only it can see."""
+    known = set(wanted)
+
+    def finished(key: Key, result: Any, *_: Any) -> None:
+        if key in known:
+            report(key, result)
+
+    with Callback(posttask=finished):
+        dask.threaded.get(graph, wanted)

@@ -1,0 +1,136 @@
+"""From settings to the material of each seed and fold, or to a list of all that is wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+
+from daskspk.corpus.layouts import read_corpus
+from daskspk.corpus.listed import listed_trials
+from daskspk.corpus.noises import FROM_SPEECH
+from daskspk.corpus.protocol import Protocol
+from daskspk.corpus.roles import limit_speakers, make_protocols
+from daskspk.engine import checks
+from daskspk.engine.cluster import Workers
+from daskspk.engine.driver import compute, on_threads
+from daskspk.engine.progress import Progress
+from daskspk.engine.survey import Survey, Wanted, survey
+from daskspk.errors import DaskspkError, refuse
+from daskspk.seeding import shuffled
+from daskspk.settings import Experiment
+from daskspk.stages.mixing import Channel, noise_from_speech
+from daskspk.stages.node import Node
+from daskspk.stages.survey import Clip
+from daskspk.store import Artefact, Store
+from daskspk.systems.catalogue import System, resolve
+from daskspk.systems.material import Material
+from daskspk.systems.noises import share_out
+
+MOST_CELLS = 100_000
+MOST_TRAINING_COPIES = 1_000
+MOST_TALKS = 1_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that can be known, and checked, without opening any audio."""
+
+    experiment: Experiment
+    systems: list[System]
+    wanted: Wanted
+    problems: list[str]
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Request":
+        systems, noise = resolve(experiment), experiment.noise
+        problems: list[str] = []
+        conditions = 1 + len(noise.test) * len(noise.snr)
+        cells = prod(map(len, (systems, experiment.channel.test, experiment.seed))) * conditions
+        if cells > MOST_CELLS:
+            raise DaskspkError(f"the grid has {cells:,} cells, over {MOST_CELLS:,}; split the run")
+        if len(noise.train) * len(noise.train_snr) > MOST_TRAINING_COPIES:
+            raise DaskspkError(f"noise.train × train_snr is over {MOST_TRAINING_COPIES:,} pairs")
+        manifest, rules = read_corpus(experiment.corpus), experiment.protocol
+        if rules.trials or rules.enrolment:
+            with _noting(problems):
+                listed_trials([u for u in manifest if u.corpus == 0], rules)
+        if not problems:
+            manifest = limit_speakers(manifest, experiment)
+        return cls(experiment, systems, Wanted.by(experiment, manifest), problems)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    survey: Survey
+    materials: dict[int, list[Material]]  # by seed, then by fold
+    problems: list[str]
+
+
+def prepare(request: Request, store: Store, workers: Workers, progress: Progress) -> Prepared:
+    experiment, problems = request.experiment, list(request.problems)
+    found = survey(experiment, request.wanted, store, workers, progress)
+    if experiment.corpus.skip_bad_files:
+        found = checks.without_copies(found)
+        for kind, files in (
+            (found.noises, request.wanted.noises),
+            (found.rooms, request.wanted.rooms),
+        ):
+            problems += [
+                f'no file of "{name}" is usable' for name in kind if files[name] and not kind[name]
+            ]
+    else:
+        bad = [*found.bad_files, *checks.shared_audio(found)]
+        heading = "mend or remove these files, or set corpus.skip_bad_files = true"
+        with _noting(problems):
+            refuse(heading, bad, most=None)
+    materials = {}
+    for seed in () if request.problems else experiment.seed:
+        with _noting(problems):
+            protocols = make_protocols(found.manifest, experiment, seed)
+            problems += [leak for protocol in protocols for leak in checks.leaks(found, protocol)]
+            materials[seed] = [
+                _material(request, seed, p, found, store, progress) for p in protocols
+            ]
+    return Prepared(found, materials, list(dict.fromkeys(problems)))
+
+
+def _material(
+    request: Request, seed: int, protocol: Protocol, found: Survey, store: Store, progress: Progress
+) -> Material:
+    experiment, noises = request.experiment, dict(found.noises)
+    for name, files in request.wanted.noises.items():
+        if not files and name.lower() in FROM_SPEECH:
+            node = _noise_from_speech(name.lower(), experiment, seed, protocol, found)
+            refuse(
+                f"cannot make {name}",
+                list(map(str, compute([node], store, on_threads, progress).values())),
+            )
+            noises[name] = [
+                Clip(name.lower(), pack=node.key, **Artefact(store, node.key).notes["clip"])
+            ]
+            found.packs.append(node)
+    channels = {name: Channel(name.lower(), tuple(rooms)) for name, rooms in found.rooms.items()}
+    train, test = share_out(experiment.noise, noises)
+    return Material(experiment, seed, protocol, found.clips, train, test, channels)
+
+
+def _noise_from_speech(
+    kind: str, experiment: Experiment, seed: int, protocol: Protocol, found: Survey
+) -> Node:
+    enrolled = {model.speaker for model in protocol.trials.models}
+    strangers = [u.id for u in protocol.background if u.speaker not in enrolled]
+    if not strangers:
+        raise DaskspkError(
+            f"noise.path has no {kind}, and making it needs speakers who are not evaluated; run "
+            "`daskspk fetch mini-librispeech` and add it to corpus.background"
+        )
+    clips = [found.clips[name] for name in shuffled(strangers, seed, "talk")[:MOST_TALKS]]
+    return noise_from_speech(kind=kind, clips=clips, rate=experiment.sample_rate, seed=seed)
+
+
+@contextmanager
+def _noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except DaskspkError as error:
+        problems.append(str(error))

@@ -1,0 +1,16 @@
+"""How a run tells of its progress."""
+
+from collections import Counter
+
+
+class Progress:
+    """Counts the tasks of a run, by stage. A subclass can show them."""
+
+    def __init__(self) -> None:
+        self.computed: Counter[str] = Counter()
+
+    def expect(self, stage: str, tasks: int) -> None:
+        """That many tasks of the stage are still to run."""
+
+    def advance(self, stage: str) -> None:
+        self.computed[stage] += 1

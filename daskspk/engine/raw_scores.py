@@ -1,0 +1,99 @@
+"""The raw scores and the record of each mixture, written beside the cube a cell at a time."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from daskspk.arrays import Array
+from daskspk.engine.plan import Plan, Repeat
+from daskspk.store import Artefact, Store
+from daskspk.systems.material import Condition
+
+CHUNK = 2**21
+
+
+def write_scores(plan: Plan, store: Store, path: Path) -> None:
+    """The group `scores`. The tests, models and trials of all seeds lie end to end."""
+    finished, repeats = store.finished(), plan.repeats.values()
+    index = _index(plan, store)
+    index.to_zarr(path, group="scores", consolidated=False)
+    shape = (len(plan.systems), len(plan.conditions), index.sizes["trial"])
+    size = -(-shape[2] // -(-shape[2] // CHUNK))
+    scores = zarr.open_group(path, path="scores").create_array(
+        "score",
+        shape=shape,
+        dtype="float32",
+        chunks=(1, together := min(shape[1], max(1, CHUNK // size)), size),
+        fill_value=np.nan,
+        compressors=[zarr.codecs.Crc32cCodec()],
+        dimension_names=("system", "condition", "trial"),
+    )
+
+    def cell(repeat: Repeat, system: str, condition: Condition) -> Array:
+        if (key := repeat.cells[system, condition].key) in finished:
+            return Artefact(store, key)["scores"]
+        return np.full(sum(len(fold.protocol.trials) for fold in repeat.folds), np.nan, np.float32)
+
+    for i, system in enumerate(plan.systems):
+        for start in range(0, shape[1], together):
+            conditions = plan.conditions[start : start + together]
+            rows = [np.concatenate([cell(r, system.name, c) for r in repeats]) for c in conditions]
+            scores[i, start : start + together] = np.array(rows)
+
+
+def _index(plan: Plan, store: Store) -> xr.Dataset:
+    parts, tests, models = [], 0, 0
+    for seed, repeat in plan.repeats.items():
+        trials, listed = (
+            Artefact(store, repeat.trials.key),
+            [f.protocol.trials for f in repeat.folds],
+        )
+        own_tests = [test for each in listed for test in each.tests]
+        own_models = [model for each in listed for model in each.models]
+        records = [_mixtures(repeat, c, store, len(own_tests)) for c in plan.conditions]
+        files, offsets, gains = map(np.array, zip(*records, strict=True))
+        parts.append(
+            {
+                "trial_test": ("trial", trials["trial_test"] + tests),
+                "trial_model": ("trial", trials["trial_model"] + models),
+                "is_target": ("trial", trials["is_target"]),
+                "test_id": ("test", np.array([u.id for u in own_tests], object)),
+                "test_speaker": ("test", np.array([u.speaker for u in own_tests], object)),
+                "test_seed": ("test", np.full(len(own_tests), seed)),
+                "model_id": ("model", np.array([m.id for m in own_models], object)),
+                "model_speaker": ("model", np.array([m.speaker for m in own_models], object)),
+                "noise_file": (("condition", "test"), files),
+                "noise_offset": (("condition", "test"), offsets),
+                "noise_gain": (("condition", "test"), gains),
+            }
+        )
+        tests, models = tests + len(own_tests), models + len(own_models)
+    noises, snrs, channels = zip(*plan.conditions, strict=True)
+    return xr.Dataset(
+        {
+            name: (dims, np.concatenate([p[name][1] for p in parts], axis=-1))
+            for name, (dims, _) in parts[0].items()
+        },
+        {
+            "system": np.array([system.name for system in plan.systems], object),
+            "noise": ("condition", np.array([name or "clean" for name in noises], object)),
+            "snr": ("condition", np.array(snrs)),
+            "channel": ("condition", np.array(channels, object)),
+        },
+    )
+
+
+def _mixtures(
+    repeat: Repeat, condition: Condition, store: Store, size: int
+) -> tuple[Array, Array, Array]:
+    files, offsets, gains, start = np.full(size, "", object), np.zeros(size, int), np.zeros(size), 0
+    for node in repeat.mixtures.get(condition, []):
+        batch, record = node.params["batch"], Artefact(store, node.key)
+        rows, start = slice(start, start + len(batch.clips)), start + len(batch.clips)
+        if store.has(node.key):
+            names = [stretch.clip.id for stretch in batch.mixing.noises[0].stretches]
+            files[rows] = np.array([*names, ""], object)[record["noise_file"]]
+            offsets[rows], gains[rows] = record["noise_offset"], record["noise_gain"]
+    return files, offsets, gains

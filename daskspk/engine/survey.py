@@ -1,0 +1,163 @@
+"""The first phase of a run: bring the audio into the store, and learn what it is."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from daskspk.arrays import Hertz, Seconds
+from daskspk.audio.decoding import Origin
+from daskspk.corpus.manifest import Utterance
+from daskspk.corpus.noises import find_noises, find_rooms
+from daskspk.engine.cluster import Workers
+from daskspk.engine.driver import compute, on_cluster, on_threads
+from daskspk.engine.progress import Progress
+from daskspk.errors import refuse
+from daskspk.settings import Experiment
+from daskspk.stages.batching import batched
+from daskspk.stages.node import Node
+from daskspk.stages.survey import Clip, Kind, decode_pack
+from daskspk.store import Artefact, Store
+
+PACK_BYTES = 2**24
+MOST_IN_PACK = 500
+BYTES_PER_SECOND = 32_000
+
+Stamp = list[tuple[int, int, int]]
+
+
+@dataclass
+class Survey:
+    manifest: list[Utterance] = field(default_factory=list)  # the good utterances, as cut
+    clips: dict[str, Clip] = field(default_factory=dict)
+    noises: dict[str, list[Clip]] = field(default_factory=dict)
+    rooms: dict[str, list[Clip]] = field(default_factory=dict)
+    rates: Counter[Hertz] = field(default_factory=Counter)
+    bad_files: list[str] = field(default_factory=list)
+    packs: list[Node] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The audio that an experiment names."""
+
+    manifest: list[Utterance]
+    noises: dict[str, list[str]]
+    rooms: dict[str, list[str]]
+
+    @classmethod
+    def by(cls, experiment: Experiment, manifest: list[Utterance]) -> "Wanted":
+        return cls(manifest, find_noises(experiment.noise), find_rooms(experiment.channel))
+
+
+def survey(
+    experiment: Experiment, wanted: Wanted, store: Store, workers: Workers, progress: Progress
+) -> Survey:
+    sources, rate = [experiment.corpus, *experiment.corpus.background], experiment.sample_rate
+    corpora = defaultdict(list)
+    for utterance in wanted.manifest:
+        corpora[utterance.corpus].append(utterance)
+    speech = {
+        n: _packs([u.origin for u in own], rate, "speech", sources[n].segment)
+        for n, own in corpora.items()
+    }
+    noises = {
+        name: _packs(list(map(Origin, files)), rate, "noise")
+        for name, files in wanted.noises.items()
+    }
+    rooms = {
+        name: _packs(list(map(Origin, files)), rate, "room") for name, files in wanted.rooms.items()
+    }
+    result = Survey(
+        packs=[p for kind in (speech, noises, rooms) for packs in kind.values() for p in packs]
+    )
+    _decode(result.packs, store, workers, progress)
+
+    for number, utterances in corpora.items():
+        for utterance, (pack, _, file) in zip(
+            utterances, _files(speech[number], store, result), strict=True
+        ):
+            result.rates.update([file["rate"]] if "rate" in file else [])
+            pieces = file.get("clips", [])
+            for i, piece in enumerate(pieces):
+                cut = utterance
+                if len(pieces) > 1:  # the pieces of a file are one recording
+                    cut = replace(cut, id=f"{cut.id}@{i:04d}", recording=cut.recording or cut.id)
+                result.manifest.append(cut)
+                result.clips[cut.id] = Clip(cut.id, pack=pack, **piece)
+    for found, kind in ((result.noises, noises), (result.rooms, rooms)):
+        for name, packs in kind.items():
+            found[name] = [
+                Clip(Path(origin.path).name, pack=pack, **file["clips"][0])
+                for pack, origin, file in _files(packs, store, result)
+                if "clips" in file
+            ]
+    return result
+
+
+def _packs(
+    origins: list[Origin], rate: Hertz, kind: Kind, segment: Seconds | None = None
+) -> list[Node]:
+    stamps = {origin.path: _stamp(origin) for origin in {o.path: o for o in origins}.values()}
+
+    def size(origin: Origin) -> float:
+        whole = sum(stamp[0] for stamp in stamps[origin.path])
+        part = whole if origin.end is None else (origin.end - origin.start) * BYTES_PER_SECOND
+        return max(part, PACK_BYTES / MOST_IN_PACK)
+
+    return [
+        decode_pack(
+            origins=run, stamps=[stamps[o.path] for o in run], rate=rate, kind=kind, segment=segment
+        )
+        for run in batched(origins, str, size, PACK_BYTES)
+    ]
+
+
+def _stamp(origin: Origin) -> Stamp:
+    """What shows that a file may have changed. Later keys hash its samples, and not this.
+
+    No program can set the third value, the time of the last change, back. A command is stamped
+    by the files that it names.
+    """
+    paths, stamp = [origin.path], []
+    if origin.is_command:
+        with suppress(ValueError):
+            paths = shlex.split(origin.path)
+    for path in map(Path, paths):
+        with suppress(OSError, ValueError):
+            if not origin.is_command or path.is_file():
+                status = path.stat()
+                stamp.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return stamp
+
+
+def _decode(packs: list[Node], store: Store, workers: Workers, progress: Progress) -> None:
+    finished = store.finished()
+    for pack in packs:
+        files = Artefact(store, pack.key).notes["files"] if pack.key in finished else []
+        if any(file.get("retry") for file in files):
+            store.withdraw(pack.key)
+            finished.discard(pack.key)
+    if needed := [pack for pack in packs if pack.key not in finished]:
+        origins = [pack.params["origins"][0] for pack in needed]
+        # A command may rest on this machine's programs and working folder.
+        here = any(o.is_command for o in origins) and workers.is_remote
+        shared = not here and workers.can_see([origin.path for origin in origins[:1000]])
+        scheduler = on_cluster(workers.client) if shared else on_threads
+        failures = compute(needed, store, scheduler, progress)
+        refuse("decoding failed", [str(failure) for failure in failures.values()])
+
+
+def _files(
+    packs: Sequence[Node], store: Store, result: Survey
+) -> Iterator[tuple[str, Origin, dict[str, Any]]]:
+    for pack in packs:
+        for origin, file in zip(
+            pack.params["origins"], Artefact(store, pack.key).notes["files"], strict=True
+        ):
+            if "problem" in file:
+                result.bad_files.append(f"{origin} {file['problem']}")
+            yield pack.key, origin, file

@@ -1,0 +1,54 @@
+"""Low-rank representation (Liu, Lin and Yu, 2010)."""
+
+import numpy as np
+
+from daskspk.arrays import Array, row_energy
+from daskspk.enhance.pursuit import SingularValueShrinker
+from daskspk.features.spectra import Analysis
+from daskspk.settings.enhancers import Lrr
+
+GROWTH = 1.15
+TOLERANCE = 1e-3
+MOST_ITERATIONS = 150
+
+
+def represent(data: Array, penalty: float) -> tuple[Array, Array]:
+    """Solve data = Z @ data + E for the least ‖Z‖_* + penalty ‖E‖₁, by inexact ALM.
+
+    Returns Z @ data and E. Z's rows lie in the span of the data's left singular vectors, so
+    the work is done in that basis, where the one linear system is diagonal.
+    """
+    energy, directions = np.linalg.eigh(data.T.astype(float) @ data)
+    kept = energy > 1e-6 * energy[-1]
+    if not kept.any():
+        return np.zeros_like(data), np.zeros_like(data)
+    energy = energy[kept].astype(np.float32)
+    atoms = np.sqrt(energy)[:, None] * directions.T[kept].astype(np.float32)
+    # The weight of the constraint that ties the codes to their low-rank copy.
+    tie = np.float32(0.01 * energy[-1])
+    solver, blend = atoms.T / (energy + tie), tie / (energy + tie)
+    codes = data @ solver
+    shrinker, copy = SingularValueShrinker(codes), np.zeros_like(codes)
+    fit_dual, tie_dual, error = np.zeros_like(data), np.zeros_like(codes), np.zeros_like(data)
+    step, enough = 1 / float(tie), TOLERANCE**2 * float(energy.sum())
+    for _ in range(MOST_ITERATIONS):
+        shrinker.shrink(codes + tie_dual, 1 / (step * float(tie)), out=copy)
+        wanted = data - codes @ atoms + fit_dual
+        clipped = np.clip(wanted, -penalty / step, penalty / step)
+        error = wanted - clipped
+        codes = (data - error + fit_dual) @ solver + (copy - tie_dual) * blend
+        misfit, slack = data - codes @ atoms - error, codes - copy
+        if np.vdot(misfit, misfit) + tie * np.vdot(slack, slack) < enough:
+            break
+        fit_dual, tie_dual = (fit_dual + misfit) / GROWTH, (tie_dual + slack) / GROWTH
+        step *= GROWTH
+    return data - error, error
+
+
+def lrr(magnitudes: Array, analysis: Analysis, params: Lrr) -> Array:
+    """Noise is what the other frames predict; speech is the error. Or the reverse, on request."""
+    # The problem depends on scale and on length, and the penalty should depend on neither.
+    scale = np.sqrt(row_energy(magnitudes).mean()) or np.float32(1)
+    predicted, error = represent(magnitudes / scale, params.penalty / len(magnitudes))
+    enhanced: Array = scale * np.abs(error if params.speech == "error" else predicted)
+    return enhanced

@@ -1,0 +1,22 @@
+"""Score normalisation against a cohort of impostors."""
+
+import numpy as np
+
+from daskspk.arrays import Array
+
+
+def moments(scores: Array, top: int | None) -> Array:
+    """The mean and deviation of each row's scores, less NaNs: of the `top` highest, or of all.
+
+    >>> moments(np.array([[np.nan, 1.0, 3.0]]), None)
+    array([[2., 1.]])
+    """
+    ranked = -np.sort(-scores.astype(float), axis=1)[:, :top]
+    mean, deviation = np.nanmean(ranked, axis=1), np.nanstd(ranked, axis=1)
+    # Impostors who all tie, as at zero in sparse coding, give no scale.
+    return np.column_stack([mean, np.where(deviation > 1e-9, deviation, 1)])
+
+
+def standardise(scores: Array, moments: Array) -> Array:
+    standard: Array = (scores - moments[:, 0]) / moments[:, 1]
+    return standard

@@ -1,0 +1,1 @@
+"""From a cube to tables, plots and a page."""

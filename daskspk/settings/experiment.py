@@ -1,0 +1,141 @@
+"""What an experiment file may say."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+
+from daskspk.settings.section import Count, Location, Section, Several, Share, Whole
+
+Task: TypeAlias = Literal["identification", "verification"]
+Trained: TypeAlias = Literal["ubm", "ivector", "plda", "dictionary", "cohort"]
+Layout: TypeAlias = Literal[
+    "folders", "timit", "librispeech", "voxceleb", "vctk", "flat", "kaldi", "lhotse", "table"
+]
+# Adding zero turns -0.0 into 0.0, which has another hash.
+Snr: TypeAlias = Annotated[
+    float, Field(ge=-100, le=200), WrapValidator(lambda v, read: read(v) + 0)
+]
+
+
+def _each_or_count(value: Any) -> Any:
+    if value != "each" and (type(value) is not int or value < 1):
+        raise ValueError('should be a number of utterances, at least 1, or "each"')
+    return value
+
+
+class Source(Section):
+    """Where some speech is, and how to read it."""
+
+    path: Location
+    layout: Layout | None = None
+    pattern: str | None = None
+    sa_sentences: bool = True
+    microphone: Literal[1, 2] = 1
+    run_commands: bool = False
+    segment: Annotated[float, Field(ge=0.5)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class Background(Source):
+    split: str | None = None
+    trains: Several[Trained] | None = None
+    prefix: str = ""
+
+
+class Corpus(Source):
+    background: Several[Background] = ()
+    skip_bad_files: bool = False
+
+
+class Protocol(Section):
+    speakers: Annotated[Count, Field(ge=2)] | None = None
+    enrol: Annotated[int | Literal["each"], BeforeValidator(_each_or_count)] | None = None
+    test: Count | None = None
+    order: Literal["random", "name"] = "random"
+    split: str | None = None
+    recordings: Literal["prefer-different", "different", "any"] = "prefer-different"
+    enrolment: Location | None = None
+    trials: Location | None = None
+    same_gender: bool = False
+    development: Annotated[Share, Field(lt=1)] = 0.0
+    folds: Annotated[Count, Field(le=100)] = 1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.enrol == "each" and self.test:
+            raise ValueError('with enrol = "each" every utterance is a test; remove test')
+        listed = self.trials or self.enrolment
+        if listed and (self.speakers or self.test or self.folds > 1 or isinstance(self.enrol, int)):
+            raise ValueError("a list fixes the split; remove speakers, enrol, test and folds")
+        if self.enrolment and self.enrol:
+            raise ValueError("give either enrol or enrolment")
+        if self.speakers and self.folds > 1:
+            raise ValueError("folds evaluate every speaker once; remove speakers")
+        return self
+
+
+class Noise(Section):
+    path: Location | None = None
+    types: dict[str, Several[Location]] = Field(default_factory=dict)
+    test: Several[str] = ()
+    snr: Several[Snr] = ()
+    train: Several[str] = ()
+    train_snr: Several[Snr] = ()
+    train_copies: Count | None = None
+    measure: Literal["p56", "rms"] = "p56"
+    applies_to: Literal["test", "both"] = "test"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.test) != bool(self.snr):
+            raise ValueError('give both test and snr, as in test = ["white"] and snr = [0, 10]')
+        if bool(self.train) != bool(self.train_snr):
+            raise ValueError("give both train and train_snr, or neither")
+        if (self.train_copies or 0) > (most := len(self.train) * len(self.train_snr)):
+            raise ValueError(
+                f"train_copies is at most {most}, the training noises times their SNRs"
+            )
+        return self
+
+
+class Channel(Section):
+    path: Location | None = None
+    test: Several[str] = Field(default=("none",), min_length=1)
+
+
+class Metrics(Section):
+    p_target: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    c_miss: Annotated[float, Field(gt=0)] = 10.0
+    c_fa: Annotated[float, Field(gt=0)] = 1.0
+
+
+class Experiment(Section):
+    task: Task
+    systems: Several[str] = Field(min_length=1)
+    sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] = 8000
+    seed: Several[Whole] = Field((0,), min_length=1)
+    preset: Literal["paper"] | None = None
+    corpus: Corpus
+    protocol: Protocol = Field(default_factory=Protocol)
+    noise: Noise = Field(default_factory=Noise)
+    channel: Channel = Field(default_factory=Channel)
+    metrics: Metrics = Field(default_factory=Metrics)
+    params: dict[str, Any] = Field(default_factory=dict)
+    system: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    max_speakers: Annotated[Count, Field(ge=2)] | None = None
+    # Not keys of the file: where it is, and which of seed and channel it gave as a list.
+    file: str = Field("", exclude=True)
+    folder: Path = Field(Path(), exclude=True)
+    axes: tuple[Literal["channel", "seed"], ...] = Field((), exclude=True)
+
+    @model_validator(mode="after")
+    def _fits_task(self) -> Self:
+        protocol = self.protocol
+        if self.task == "identification" and (protocol.enrol == "each" or protocol.folds > 1):
+            raise ValueError('protocol.folds and enrol = "each" need task = "verification"')
+        return self

@@ -1,0 +1,191 @@
+"""The parameters of a system. The built-in systems change some of these defaults."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from daskspk.settings import enhancers
+from daskspk.settings.section import Count, Positive, Section, Share, Whole, dotted, nested
+
+Iterations = Annotated[Whole, Field(le=200)]
+Atoms = Annotated[Count, Field(le=8192)]
+
+
+class Spectrum(Section):
+    window: Annotated[float, Field(ge=0.005, le=0.1)] = 0.025
+    hop: Annotated[float, Field(ge=0.002, le=0.05)] = 0.01
+    fft: Annotated[int, Field(ge=16, le=8192, multiple_of=2)] = 512
+    preemphasis: Annotated[Share, Field(lt=1)] = 0.0
+
+
+class Vad(Section):
+    depth: Positive = 30.0
+    rise: Share = 0.2
+
+
+class Mfcc(Section):
+    cepstra: Count = 13
+    bands: Annotated[Count, Field(le=256)] = 24
+    low: Annotated[float, Field(ge=0, le=1000)] = 60.0
+    high: Annotated[float, Field(gt=1000)] | None = None
+    floor: Annotated[Positive, Field(le=200)] = 60.0
+    deltas: Annotated[Whole, Field(le=2)] = 2
+    normalise: Literal["none", "cmn", "cmvn", "warp"] = "cmvn"
+
+    @property
+    def width(self) -> int:
+        return self.cepstra * (1 + self.deltas)
+
+
+class Ubm(Section):
+    components: Annotated[Count, Field(le=8192)] | None = None
+    iterations: Iterations = 6
+
+    @property
+    def size(self) -> int:
+        return _set(self.components)
+
+
+class Map(Section):
+    relevance: Positive = 8.0
+    top: Annotated[Count, Field(le=128)] = 5
+
+
+class Svm(Section):
+    relevance: Positive = 2.0
+    cost: Positive = 10.0
+    impostors: Annotated[Count, Field(ge=2, le=20_000)] = 2000
+
+
+class Ivector(Section):
+    rank: Annotated[Count, Field(le=1000)] | None = None
+    iterations: Iterations = 6
+
+    @property
+    def size(self) -> int:
+        return _set(self.rank)
+
+
+class Lda(Section):
+    dimensions: Whole | None = None
+    smoothing: Share = 0.1
+
+
+class Plda(Section):
+    iterations: Iterations = 10
+    smoothing: Share = 0.3
+
+
+class PatchShape(Section):
+    bands: Annotated[Whole, Field(le=256)] = 64
+    exponent: Annotated[float, Field(ge=0.1, le=2)] = 0.3
+    context: Annotated[Count, Field(le=15)] = 3
+
+
+class BackgroundDictionary(Section):
+    atoms: Atoms | None = None
+    iterations: Iterations = 8
+    frames: Annotated[Count, Field(ge=1000)] = 150_000
+
+    @property
+    def size(self) -> int:
+        return _set(self.atoms)
+
+
+class Dictionary(Section):
+    speaker_atoms: Atoms = 128
+    n_nonzero: Annotated[Count, Field(le=64)] = 2
+    iterations: Iterations = 3
+    prune: Literal["usage", "coherence", "printed"] = "usage"
+    refits: Iterations = 5
+
+
+class Lasso(Section):
+    penalty: Annotated[float, Field(ge=1e-4, lt=1)] = 0.1
+
+
+class NoiseDictionary(Section):
+    atoms: Annotated[Whole, Field(le=1024)] = 4
+    quiet: Annotated[Share, Field(gt=0)] = 0.2
+    start: Literal["quiet", "empty"] = "quiet"
+    rounds: Iterations = 1
+    threshold: Annotated[float, Field(ge=0)] = 0.0
+    mix: bool = True
+
+
+class Norm(Section):
+    kind: Literal["none", "z", "t", "s", "as"] = "none"
+    cohort: Annotated[Count, Field(ge=3, le=5000)] = 200
+    top: Annotated[Count, Field(ge=2)] = 40
+
+
+SECTIONS = {
+    "gmm-ubm": ("mfcc", "ubm", "map"),
+    "gmm-svm": ("mfcc", "ubm", "svm"),
+    "ivector": ("mfcc", "ubm", "ivector", "lda", "scoring", "plda"),
+    "sparse": ("patch", "background_dictionary", "dictionary", "lasso", "noise_dictionary"),
+}
+ALWAYS = ("back_end", "enhancer", "multi_condition", "sample_rate", "spectrum", "vad", "norm")
+
+
+class Params(Section):
+    back_end: Literal["gmm-ubm", "gmm-svm", "ivector", "sparse"] = "gmm-ubm"
+    enhancer: Literal["none", "rpca", "ss", "wiener", "mmse", "nmf", "lrr", "pwf", "nne"] = "none"
+    scoring: Literal["plda", "cosine"] = "plda"
+    multi_condition: bool = False
+    sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] | None = None
+
+    spectrum: Spectrum = Spectrum()
+    vad: Vad = Vad()
+    mfcc: Mfcc = Mfcc()
+    ubm: Ubm = Ubm()
+    map: Map = Map()
+    svm: Svm = Svm()
+    ivector: Ivector = Ivector()
+    lda: Lda = Lda()
+    plda: Plda = Plda()
+    patch: PatchShape = PatchShape()
+    background_dictionary: BackgroundDictionary = BackgroundDictionary()
+    dictionary: Dictionary = Dictionary()
+    lasso: Lasso = Lasso()
+    noise_dictionary: NoiseDictionary = NoiseDictionary()
+    norm: Norm = Norm()
+
+    rpca: enhancers.Rpca = enhancers.Rpca()
+    ss: enhancers.Subtraction = enhancers.Subtraction()
+    wiener: enhancers.Wiener = enhancers.Wiener()
+    mmse: enhancers.Mmse = enhancers.Mmse()
+    nmf: enhancers.Nmf = enhancers.Nmf()
+    lrr: enhancers.Lrr = enhancers.Lrr()
+    pwf: enhancers.Pwf = enhancers.Pwf()
+    nne: enhancers.Nne = enhancers.Nne()
+
+    def conflicts(self) -> list[str]:
+        """What is wrong between keys that are each valid."""
+        found = {
+            "mfcc.cepstra cannot exceed mfcc.bands": self.mfcc.cepstra > self.mfcc.bands,
+            "spectrum.hop cannot exceed spectrum.window": self.spectrum.hop > self.spectrum.window,
+        }
+        return [message for message, applies in found.items() if applies]
+
+    def in_use(self) -> dict[str, Any]:
+        """The settings of the stages that this system has, by dotted key."""
+        sections = {*ALWAYS, *SECTIONS[self.back_end], self.enhancer}
+        if self.scoring == "cosine":
+            sections.discard("plda")
+        return dotted(self.model_dump(include=sections))
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        return self.model_validate(nested(dotted(self.model_dump()) | dict(values)))
+
+    def filled(self, values: Mapping[str, Any]) -> Self:
+        """Set those of the values that are unset."""
+        present = dotted(self.model_dump())
+        return self.changed({key: value for key, value in values.items() if present[key] is None})
+
+
+def _set(size: int | None) -> int:
+    if size is None:
+        raise RuntimeError("sizes are set from the data before a system is built")
+    return size

@@ -1,0 +1,124 @@
+"""The base of every table in the experiment file, and plain words for what is wrong with one."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from daskspk.errors import refuse, unknown
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _anchored(path: str, info: ValidationInfo) -> str:
+    """Relative paths start at the experiment file's folder."""
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return path if "://" in path else str((folder / Path(path).expanduser()).resolve())
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+Several: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Location: TypeAlias = Annotated[str, Field(min_length=1), AfterValidator(_anchored)]
+Whole: TypeAlias = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
+Count: TypeAlias = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+Positive: TypeAlias = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def read(cls, values: Mapping[str, Any], where: str, folder: Path | None = None) -> Self:
+        """Validate, and name every fault at once."""
+        try:
+            return cls.model_validate(values, context={"folder": folder or Path.cwd()})
+        except ValidationError as error:
+            faults = [cls._explain(fault) for fault in error.errors()]
+        refuse(where, list(dict.fromkeys(faults)))
+        raise AssertionError
+
+    @classmethod
+    def keys(cls) -> Iterator[str]:
+        """Every valid key, dotted."""
+        for name, field in cls.model_fields.items():
+            if not field.exclude:
+                yield name
+            for inner in _sections(field.annotation):
+                yield from (f"{name}.{key}" for key in inner.keys())  # noqa: SIM118
+
+    @classmethod
+    def _explain(cls, fault: Mapping[str, Any]) -> str:
+        # Pydantic names the branch of a union in the location, always with brackets.
+        key = ".".join(part for part in fault["loc"] if isinstance(part, str) and "[" not in part)
+        if fault["type"] == "extra_forbidden":
+            name, value, valid = fault["loc"][-1], fault["input"], list(cls.keys())
+            elsewhere = [other for other in valid if other.rpartition(".")[2] == name]
+            if elsewhere:
+                table = elsewhere[0].rpartition(".")[0]
+                place = f"under [{table}]" if table else "above the first table"
+                return f'unknown key "{key}"; "{name}" belongs {place}'
+            if isinstance(value, dict) and len(value) == 1:
+                key += f".{next(iter(value))}"
+            return unknown("key", key, valid)
+        if fault["type"] == "missing":
+            return f'"{key}" is missing'
+        message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if fault["type"] == "model_type":
+            message = f"should be a table, written [{key}]"
+        given = "" if isinstance(fault["input"], dict) else f" = {fault['input']!r}"
+        return f"{key}{given}: {message}" if key else str(message)
+
+
+def _sections(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections(argument)
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flatten nested tables.
+
+    >>> dotted({"ubm": {"components": 8}, "enhancer": "rpca"})
+    {'ubm.components': 8, 'enhancer': 'rpca'}
+    """
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        whole = not isinstance(value, Mapping) or "call" in value
+        flat |= {prefix + key: value} if whole else dotted(value, f"{prefix}{key}.")
+    return flat
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `dotted`, for keys of one or two parts."""
+    table: dict[str, Any] = {}
+    for key, value in flat.items():
+        head, _, rest = key.partition(".")
+        if not rest:
+            table[head] = value
+        elif isinstance(inner := table.get(head, {}), dict):
+            table[head] = inner | {rest: value}
+    return table

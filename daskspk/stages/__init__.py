@@ -1,0 +1,1 @@
+"""What each node of an experiment does: read from the store, call a kernel, return arrays."""

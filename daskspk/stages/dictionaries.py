@@ -1,0 +1,134 @@
+"""Sparse coding: the background dictionary, the speakers' dictionaries, and scoring."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from daskspk.arrays import Array, unit_rows
+from daskspk.corpus.protocol import Pairs
+from daskspk.features.activity import quietest, speech_frames
+from daskspk.features.cepstra import mel_filters
+from daskspk.features.patches import Patches
+from daskspk.models import mca
+from daskspk.seeding import generator
+from daskspk.settings.params import Dictionary, NoiseDictionary, PatchShape, Vad
+from daskspk.sparse import ksvd, learning
+from daskspk.sparse.convex import Coder
+from daskspk.stages.front_end import FrontEnd
+from daskspk.stages.mixing import Batch
+from daskspk.stages.node import Values, stage
+from daskspk.stages.scoring import pick
+from daskspk.store import Artefact, Store
+from daskspk.store.keys import Keyed
+
+LOWEST, HIGHEST = 60, 0.4625  # Hz, and a share of the rate: the edges hold only filter slopes
+
+
+@dataclass(frozen=True)
+class View(Keyed):
+    """How the sparse systems see an utterance."""
+
+    front: FrontEnd
+    shape: PatchShape
+    vad: Vad
+
+    def patches(self, store: Store, batch: Batch) -> Iterator[tuple[Patches, Array]]:
+        """Each utterance's patches, and those of them that hold speech."""
+        shape, rate, filters = self.shape, self.front.rate(batch), None
+        if shape.bands:
+            filters = mel_filters(
+                rate, self.front.analysis(rate).fft, shape.bands, LOWEST, HIGHEST * rate
+            )
+        for magnitudes in self.front.spectra(store, batch):
+            found = Patches.of(magnitudes, filters, shape.exponent, shape.context)
+            yield found, found.frames[speech_frames(found.energy, self.vad.depth, self.vad.rise)]
+
+
+@stage("features", version=1)
+def sample_patches(store: Store, batch: Batch, view: View, share: float, seed: int) -> Values:
+    """A share of the speech patches, to train the background dictionary on."""
+    kept = [
+        speech[
+            generator(seed, clip.id).permutation(len(speech))[: max(1, round(share * len(speech)))]
+        ]
+        for clip, (_, speech) in zip(batch.clips, view.patches(store, batch), strict=True)
+    ]
+    return {"frames": np.vstack(kept), "lengths": np.array([len(each) for each in kept])}
+
+
+@stage("background dictionary", version=1)
+def start_dictionary(sample: Sequence[Array], size: int, seed: int) -> Values:
+    return {"atoms": unit_rows(generator(seed, "atoms").permutation(np.vstack(sample))[:size])}
+
+
+@stage("background dictionary", version=1, stored=False)
+def accumulate_dictionary(
+    patches: Sequence[Artefact], dictionary: Artefact, n_nonzero: int
+) -> learning.KsvdSums:
+    frames = unit_rows(np.vstack([batch["frames"] for batch in patches]))
+    return learning.accumulate(frames, dictionary["atoms"], n_nonzero)
+
+
+@stage("background dictionary", version=1)
+def estimate_dictionary(sums: learning.KsvdSums, dictionary: Artefact) -> Values:
+    return {"atoms": learning.estimate(sums, dictionary["atoms"])}
+
+
+@stage("background dictionary", version=1)
+def level_dictionary(sample: Sequence[Array], dictionary: Artefact, n_nonzero: int) -> Values:
+    return {"atoms": mca.at_speech_level(dictionary["atoms"], np.vstack(sample), n_nonzero)}
+
+
+@stage("enrol", version=1)
+def speaker_dictionary(
+    store: Store, batch: Batch, view: View, background: Artefact, params: Dictionary
+) -> Values:
+    """K-SVD from the background dictionary (section 4.1 of the paper; 3.1.3 differs), then cut."""
+    speech = np.vstack([speech for _, speech in view.patches(store, batch)])
+    frames, start, n_nonzero = unit_rows(speech), unit_rows(background["atoms"]), params.n_nonzero
+    atoms = ksvd(frames, start, n_nonzero, params.iterations, replace_idle=False)
+    atoms = mca.prune(atoms, start, frames, params.speaker_atoms, params.prune, n_nonzero)
+    atoms = mca.at_speech_level(ksvd(frames, atoms, n_nonzero, params.refits), speech, n_nonzero)
+    return {"speaker_atoms": np.pad(atoms, ((0, params.speaker_atoms - len(atoms)), (0, 0)))[None]}
+
+
+@stage("score", version=1)
+def score_sparse(
+    store: Store,
+    batch: Batch,
+    view: View,
+    background: Artefact,
+    models: Sequence[Artefact],
+    pairs: Pairs | None,
+    penalty: float,
+    noise: NoiseDictionary | None,
+) -> Values:
+    joint, rows = _joint(models[0], background, penalty, view.shape.exponent), []
+    for found, speech in view.patches(store, batch):
+        coder = _with_noise(joint, found, view, noise) if noise else joint.coder
+        rows.append(joint.shares(coder, speech))
+    return pick(np.array(rows), pairs)
+
+
+def _with_noise(
+    joint: mca.JointDictionary, found: Patches, view: View, noise: NoiseDictionary
+) -> Coder:
+    """What is learnt here from one test utterance serves that utterance alone."""
+    quiet = quietest(found.surrounding_energy(view.shape.context), noise.quiet)
+    frames = unit_rows(found.frames[quiet])
+    start = mca.first_noise_atoms(frames, noise.atoms) if noise.start == "quiet" else frames[:0]
+    atoms = mca.learn_noise(joint.coder, frames, start, noise.atoms, noise.rounds, noise.threshold)
+    if not noise.mix:
+        return joint.coder.extended(atoms)
+    return joint.in_noise(found.frames[quiet].mean(axis=0), found.energy[quiet].mean()).extended(
+        atoms
+    )
+
+
+@lru_cache(maxsize=2)
+def _joint(
+    speakers: Artefact, background: Artefact, penalty: float, exponent: float
+) -> mca.JointDictionary:
+    return mca.JointDictionary.of(speakers["speaker_atoms"], background["atoms"], penalty, exponent)

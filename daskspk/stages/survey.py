@@ -1,0 +1,117 @@
+"""The survey's stages: decode, resample, digest and check audio, once, into the store."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from daskspk.arrays import Array, Decibels, Hertz, Seconds
+from daskspk.audio import decoding, levels
+from daskspk.audio.decoding import BadAudioError, Origin, UnavailableError
+from daskspk.audio.mixing import SILENCE
+from daskspk.stages.node import Values, stage
+from daskspk.store import Artefact, Store
+
+Kind: TypeAlias = Literal["speech", "noise", "room"]
+
+SHORTEST: Seconds = 0.1
+LONGEST_UTTERANCE: Seconds = 30 * 60
+LONGEST_ROOM: Seconds = 30
+MOST_SILENCE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """Decoded audio. Keys hash what it is, and not where in the store it lies."""
+
+    id: str
+    digest: str
+    samples: int
+    pack: str = field(compare=False)
+    start: int = field(compare=False)
+    rms: Decibels = field(compare=False)
+    p56: Decibels = field(compare=False)
+
+    def read(self, pack: Artefact, start: int = 0, stop: int | None = None) -> Array:
+        stop = self.samples if stop is None else stop
+        return pack.rows("samples", self.start + start, self.start + stop)
+
+
+class Packs(dict[str, Artefact]):
+    """The packs of clips that a task has opened."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __missing__(self, key: str) -> Artefact:
+        return self.setdefault(key, Artefact(self._store, key))
+
+    def read(self, clip: Clip, start: int = 0, stop: int | None = None) -> Array:
+        return clip.read(self[clip.pack], start, stop)
+
+
+@stage("decode", version=1)
+def decode_pack(
+    origins: Sequence[Origin], stamps: Any, rate: Hertz, kind: Kind, segment: Seconds | None
+) -> Values:
+    """Decode files end to end. `stamps`, their sizes and times, are here only for the key."""
+    waveforms: list[Array] = [np.empty(0, np.float32)]
+    files, start = [], 0
+    for origin in origins:
+        try:
+            pieces, native = _pieces(origin, rate, kind, segment)
+        except BadAudioError as error:
+            files.append({"problem": str(error), "retry": isinstance(error, UnavailableError)})
+            continue
+        clips = []
+        for piece in pieces:
+            clips.append(describe(piece, start, rate, speech=kind == "speech"))
+            start += len(piece)
+        waveforms += pieces
+        files.append({"rate": native, "clips": clips})
+    return {"samples": np.concatenate(waveforms), "files": files}
+
+
+def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[str, Any]:
+    """The fields of a `Clip`, less its id and pack."""
+    level = levels.speech_level if speech else levels.noise_level
+    return {
+        "digest": hashlib.sha256(waveform.tobytes()).hexdigest()[:32],
+        "samples": len(waveform),
+        "start": start,
+        "rms": level(waveform, rate, "rms"),
+        "p56": level(waveform, rate, "p56"),
+    }
+
+
+def _pieces(
+    origin: Origin, rate: Hertz, kind: Kind, segment: Seconds | None
+) -> tuple[list[Array], Hertz]:
+    whole = kind == "speech" and not segment
+    waveform, native = decoding.decode(
+        origin, rate, LONGEST_UTTERANCE if whole else decoding.LONGEST
+    )
+    if not len(waveform) or (kind != "room" and len(waveform) < SHORTEST * rate):
+        raise BadAudioError(f"is too short: {len(waveform) / rate:.3f} s, under {SHORTEST} s")
+    if kind == "room" and len(waveform) > LONGEST_ROOM * rate:
+        raise BadAudioError(f"lasts over {LONGEST_ROOM} s, so is no impulse response")
+    if kind == "noise" and (share := levels.silent_share(waveform, rate)) > MOST_SILENCE:
+        raise BadAudioError(f"is {share:.0%} silence, so cannot set an SNR; trim or remove it")
+    count = max(1, round(len(waveform) / (segment * rate))) if segment else 1
+    cuts = [round(i * (segment or 0) * rate) for i in range(count)] + [len(waveform)]
+    pieces = [waveform[a:b] for a, b in pairwise(cuts)]
+    if kind != "room":
+        pieces = [piece for piece in pieces if not _is_silent(piece)]
+    if not pieces or not waveform.any():
+        raise BadAudioError("is silent")
+    return pieces, native
+
+
+def _is_silent(waveform: Array) -> bool:
+    """A constant is silence too. Its ends are left out, where resampling makes it ring."""
+    middle = waveform[len(waveform) // 8 : -len(waveform) // 8]
+    steady = middle.std() < 1e-4 * abs(middle.mean())
+    return bool(steady) or levels.rms_level(waveform) < SILENCE + 20

@@ -1,0 +1,7 @@
+"""Artefacts in Zarr, each under a key that hashes everything that it depends on."""
+
+from daskspk.store.artefact import Artefact, DamagedError
+from daskspk.store.keys import fingerprint
+from daskspk.store.store import Store
+
+__all__ = ["Artefact", "DamagedError", "Store", "fingerprint"]

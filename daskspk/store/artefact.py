@@ -1,0 +1,130 @@
+"""Reading an artefact. What is missing or damaged is withdrawn, and never read as zeros."""
+
+import json
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import zarr
+from zarr.core.buffer import Buffer
+from zarr.storage import StorePath, WrapperStore
+
+from daskspk.arrays import Array
+from daskspk.store.keys import fingerprint
+from daskspk.store.store import Store
+
+CACHE_BYTES = 2**28
+
+
+class DamagedError(Exception):
+    """An artefact has to be made again. Its mark is already gone."""
+
+
+@dataclass(frozen=True)
+class Artefact:
+    store: Store
+    key: str
+
+    @cached_property
+    def mark(self) -> dict[str, Any]:
+        try:
+            content = self.store.files.cat_file(self.store.path(f"marks/{self.key}"))
+        except FileNotFoundError:
+            raise DamagedError(f"{self.key} is not in the store") from None
+        digest, _, text = content.decode(errors="replace").partition("\n")
+        if digest != fingerprint(text):
+            self._give_up("its mark fails its checksum")
+        mark: dict[str, Any] = json.loads(text)
+        return mark
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        notes: dict[str, Any] = self.mark["notes"]
+        return notes
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.mark["arrays"])
+
+    def __getitem__(self, name: str) -> Array:
+        return self.rows(name, 0, self.length(name))
+
+    def length(self, name: str) -> int:
+        return int(self.mark["arrays"][name]["shape"][0])
+
+    def rows(self, name: str, start: int, stop: int) -> Array:
+        """A copy of some rows of an array."""
+        metadata = self.mark["arrays"][name]
+        if start == stop:
+            return np.empty((0, *metadata["shape"][1:]), metadata["data_type"])
+        path, size = f"{self.mark['place']}/{name}", _chunk_rows(metadata)
+        chunks = {i: _cache.get((path, i)) for i in range(start // size, -(-stop // size))}
+        if absent := [i for i, chunk in chunks.items() if chunk is None]:
+            span = self._read(path, metadata, slice(absent[0] * size, (absent[-1] + 1) * size))
+            for i in absent:
+                chunks[i] = chunk = span[(i - absent[0]) * size :][:size].copy()
+                _cache.put((path, i), chunk)
+        return np.concatenate(
+            [
+                c[max(start - i * size, 0) : stop - i * size]
+                for i, c in chunks.items()
+                if c is not None
+            ]
+        )
+
+    def split(self, name: str) -> list[Array]:
+        """An array of utterances laid end to end, as one array for each."""
+        return np.split(self[name], self["lengths"].cumsum()[:-1])
+
+    def _read(self, path: str, metadata: dict[str, Any], rows: slice) -> Array:
+        array = zarr.Array.from_dict(StorePath(_Strict(self.store.arrays), path), metadata)
+        try:
+            return np.asarray(array[rows])
+        except (DamagedError, ValueError) as error:  # Zarr's answer to a wrong checksum
+            self._give_up(str(error))
+
+    def _give_up(self, reason: str) -> NoReturn:
+        self.store.withdraw(self.key)
+        raise DamagedError(f"{self.key} is damaged: {reason}")
+
+
+class _Strict(WrapperStore[Any]):
+    """Zarr would read a missing chunk as its fill value."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer:
+        chunk = await super().get(key, prototype, byte_range)
+        if chunk is None or len(chunk) <= 4:
+            raise DamagedError(f"{key} is missing")
+        return chunk
+
+
+class _ChunkCache:
+    """The chunks that this process read last. Every EM iteration asks for the same ones."""
+
+    def __init__(self) -> None:
+        self._chunks: OrderedDict[tuple[str, int], Array] = OrderedDict()
+        self._bytes, self._lock = 0, threading.Lock()
+
+    def get(self, name: tuple[str, int]) -> Array | None:
+        with self._lock:
+            if name in self._chunks:
+                self._chunks.move_to_end(name)
+            return self._chunks.get(name)
+
+    def put(self, name: tuple[str, int], chunk: Array) -> None:
+        with self._lock:
+            if name not in self._chunks:
+                self._chunks[name] = chunk
+                self._bytes += chunk.nbytes
+            while self._bytes > CACHE_BYTES:
+                self._bytes -= self._chunks.popitem(last=False)[1].nbytes
+
+
+def _chunk_rows(metadata: dict[str, Any]) -> int:
+    return int(metadata["chunk_grid"]["configuration"]["chunk_shape"][0])
+
+
+_cache = _ChunkCache()

@@ -1,0 +1,90 @@
+"""The built-in systems: their settings, and those that their papers print."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+Settings: TypeAlias = dict[str, Any]
+
+
+class Recipe(NamedTuple):
+    summary: str
+    settings: Settings
+    printed: Settings
+
+
+# What suits each back end, where it differs from the defaults in `settings.params`.
+DEFAULTS: dict[str, Settings] = {
+    "gmm-ubm": {},
+    "gmm-svm": {},
+    "ivector": {"multi_condition": True},
+    "sparse": {"spectrum.window": 0.032},
+}
+
+_HE = {"spectrum.window": 0.02, "spectrum.hop": 0.01, "spectrum.fft": 512, "multi_condition": False}
+_MFCC = {"mfcc.cepstra": 13, "mfcc.deltas": 2}
+_HE_GMM = _HE | _MFCC | {"mfcc.normalise": "cmvn", "ubm.components": 1024, "norm.kind": "none"}
+_HE_SPARSE = _HE | {
+    "patch.bands": 0,
+    "patch.exponent": 1.0,
+    "patch.context": 1,
+    "background_dictionary.atoms": 512,
+    "background_dictionary.frames": 10**9,
+    "dictionary.speaker_atoms": 64,
+    "dictionary.prune": "printed",
+    "dictionary.refits": 0,
+    "lasso.penalty": 0.01,
+    "norm.kind": "none",
+}
+_HE_NOISE = {
+    "noise_dictionary.atoms": 64,
+    "noise_dictionary.quiet": 1.0,
+    "noise_dictionary.start": "empty",
+    "noise_dictionary.rounds": 10,
+    "noise_dictionary.threshold": 7.0,
+    "noise_dictionary.mix": False,
+}
+_WANG = _MFCC | {
+    "ubm.components": 512,
+    "ivector.rank": 400,
+    "scoring": "plda",
+    "multi_condition": True,
+    "norm.kind": "none",
+}
+
+
+def _he(summary: str, back_end: str, enhancer: str = "none", own: Settings | None = None) -> Recipe:
+    settings = {"back_end": back_end, "enhancer": enhancer} | (own or {})
+    return Recipe(f"{summary} (He et al.)", settings, _HE_GMM)
+
+
+def _wang(
+    summary: str, enhancer: str, own: Settings | None = None, printed: Settings | None = None
+) -> Recipe:
+    settings = {"back_end": "ivector", "enhancer": enhancer} | (own or {})
+    return Recipe(f"{summary} (Wang et al.)", settings, _WANG | (printed or {}))
+
+
+RECIPES = {
+    "gmm-ubm": _he("MAP-adapted Gaussian mixtures", "gmm-ubm"),
+    "gmm-svm": _he("linear SVMs on mean supervectors", "gmm-svm"),
+    "pwf": _he("perceptual Wiener filter, then GMM-UBM", "gmm-ubm", "pwf"),
+    "nne": _he("non-stationary noise estimation, then GMM-UBM", "gmm-ubm", "nne"),
+    "sparse-a": Recipe(
+        "sparse coding over speakers' dictionaries (He et al.)",
+        {"back_end": "sparse", "noise_dictionary.atoms": 0},
+        _HE_SPARSE,
+    ),
+    "sparse-b": Recipe(
+        "the same, with a noise dictionary for each test (He et al.)",
+        {"back_end": "sparse"},
+        _HE_SPARSE | _HE_NOISE,
+    ),
+    "multi-condition": _wang("i-vectors and GPLDA, trained in noise", "none"),
+    "ss-tvs": _wang("spectral subtraction, then i-vectors", "ss"),
+    "wiener-tvs": _wang("Wiener filter, then i-vectors", "wiener"),
+    "nmf-tvs": _wang("non-negative matrix factorisation, then i-vectors", "nmf"),
+    "mmse-tvs": _wang("MMSE spectral amplitude, then i-vectors", "mmse"),
+    "lrr-tvs": _wang("low-rank representation, then i-vectors", "lrr"),
+    "rpca-tvs": _wang(
+        "robust PCA, then i-vectors", "rpca", printed={"rpca.penalty": 0.018, "rpca.block": 1800.0}
+    ),
+}

@@ -1,0 +1,33 @@
+"""Model sizes that were left unset follow the amount of training speech, up to the papers'."""
+
+from math import floor, log2
+
+from daskspk.errors import DaskspkError
+from daskspk.settings import Params
+from daskspk.systems.material import Material
+
+MOST_LOADINGS = 2**30  # entries of the total variability's largest array
+
+
+def sized(params: Params, material: Material) -> Params:
+    """The same parameters, with every size that the back end needs set."""
+    sizes: dict[str, int] = {}
+    if params.back_end == "sparse":
+        seconds = material.seconds(material.background("dictionary"))
+        return params.filled({"background_dictionary.atoms": _power_of_two(seconds / 8, 128, 512)})
+    seconds = material.seconds(material.background("ubm"))
+    if params.back_end != "ivector":
+        return params.filled({"ubm.components": _power_of_two(seconds / 8, 8, 1024)})
+    sizes["ubm.components"] = _power_of_two(seconds / 32, 8, 512)
+    sizes["ivector.rank"] = min(max(len(material.background("ivector")) // 80 * 10, 20), 400)
+    params = params.filled(sizes)
+    if params.ubm.size * params.ivector.size**2 // 2 > MOST_LOADINGS:
+        raise DaskspkError("each task would need over 8 GB; lower ubm.components or ivector.rank")
+    dimensions = params.lda.dimensions
+    if dimensions is None:
+        dimensions = min(len({u.speaker for u in material.background("plda")}) - 1, 200)
+    return params.changed({"lda.dimensions": min(dimensions, params.ivector.size)})
+
+
+def _power_of_two(value: float, least: int, most: int) -> int:
+    return int(min(max(2 ** floor(log2(value)), least), most))

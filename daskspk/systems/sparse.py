@@ -1,0 +1,66 @@
+"""The sparse coding system of He, Chen and Han."""
+
+from daskspk.errors import DaskspkError
+from daskspk.settings import Params
+from daskspk.stages import dictionaries, ubm
+from daskspk.stages.batching import spread
+from daskspk.stages.front_end import FrontEnd
+from daskspk.stages.node import Node, total
+from daskspk.systems.back_end import BackEnd
+from daskspk.systems.material import Material
+
+# Each task sweeps its own frames, so it needs enough of them for every atom.
+FRAMES_PER_TASK = 60_000
+FRAMES_TO_START = 40  # for each atom
+MOST_ATOMS = 1_000_000
+
+
+def sparse(params: Params, material: Material) -> BackEnd:
+    if len(material.protocol.trials.models) * params.dictionary.speaker_atoms > MOST_ATOMS:
+        raise DaskspkError(
+            f"the joint dictionary would have over {MOST_ATOMS:,} atoms; "
+            "lower protocol.speakers or dictionary.speaker_atoms"
+        )
+    view = dictionaries.View(FrontEnd.of(params), params.patch, params.vad)
+    shared = {"view": view, "background": _background(view, params, material)}
+    noise = params.noise_dictionary if params.noise_dictionary.atoms else None
+    return BackEnd(
+        enrol=lambda group: dictionaries.speaker_dictionary(
+            batch=group.batch, params=params.dictionary, **shared
+        ),
+        score=lambda batch, models, pairs: dictionaries.score_sparse(
+            batch=batch,
+            models=models,
+            pairs=pairs,
+            penalty=params.lasso.penalty,
+            noise=noise,
+            **shared,
+        ),
+        model_bytes=0,
+        joint=True,
+    )
+
+
+def _background(view: dictionaries.View, params: Params, material: Material) -> Node:
+    own, seed = params.background_dictionary, material.seed
+    n_nonzero, parts = (
+        params.dictionary.n_nonzero,
+        material.training("dictionary", noisy=params.multi_condition),
+    )
+    frames = sum(material.seconds(part.utterances) for part in parts) / params.spectrum.hop
+    share = min(1.0, own.frames / frames)
+    patches = [
+        dictionaries.sample_patches(batch=part.batch, view=view, share=share, seed=seed)
+        for part in parts
+    ]
+    blocks = spread(patches, round(share * frames / FRAMES_PER_TASK))
+    count = FRAMES_TO_START * own.size // len(blocks) + 1
+    sample = total([ubm.sample_frames(features=block, count=count, seed=seed) for block in blocks])
+    atoms = dictionaries.start_dictionary(sample=sample, size=own.size, seed=seed)
+    for _ in range(own.iterations):
+        sums = [
+            dictionaries.accumulate_dictionary(patches=b, dictionary=atoms, n_nonzero=n_nonzero)
+            for b in blocks
+        ]
+        atoms = dictionaries.estimate_dictionary(sums=total(sums), dictionary=atoms)
+    return dictionaries.level_dictionary(sample=sample, dictionary=atoms, n_nonzero=n_nonzero)
