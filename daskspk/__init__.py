@@ -10,9 +10,9 @@ from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
     from daskspk import enhance, metrics, sparse
-    from daskspk.api import evaluate
+    from daskspk.api import check, evaluate
 
-__all__ = ["DaskspkError", "enhance", "evaluate", "metrics", "sparse"]
+__all__ = ["DaskspkError", "check", "enhance", "evaluate", "metrics", "sparse"]
 
 
 def __getattr__(name: str) -> Any:

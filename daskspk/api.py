@@ -1,15 +1,17 @@
 """The functions that programs call."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import xarray as xr
 from distributed import Client
 
 from daskspk.engine.cluster import Workers
-from daskspk.engine.preparation import Request
+from daskspk.engine.driver import persist
+from daskspk.engine.findings import Findings, findings
+from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.engine.run import run
 from daskspk.settings.loading import Config, load
@@ -22,6 +24,28 @@ DEFAULT_STORE = "daskspk-store"
 
 class SystemFailedWarning(UserWarning):
     """Some cells are NaN. The cube's `failure` coordinate says why."""
+
+
+def check(
+    config: Config,
+    client: Client | str | None = None,
+    *,
+    store: Place | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **overrides: Any,
+) -> Findings:
+    """Summarise the data of an experiment, or at a path, and list all that would stop a run.
+
+    The audio is decoded into `store`, where a run will find it. The rest is as in `evaluate`.
+    """
+    data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
+    if data_only:
+        config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
+    request, kept = Request.of(load(config, **overrides)), Store.open(store or DEFAULT_STORE)
+    with Workers(client, workers) as cluster:
+        prepared = persist(lambda: prepare(request, kept, cluster, progress or Progress()), kept)
+    return findings(request.experiment, prepared, with_protocol=not data_only)
 
 
 def evaluate(

@@ -1,17 +1,52 @@
 """Making noise, and adding it to speech at an exact SNR."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from daskspk.arrays import Array, Decibels, Hertz
-from daskspk.audio.levels import Measure, noise_level
+from daskspk.audio.levels import Measure, noise_level, rms_level
+from daskspk.errors import DaskspkError
 
 # The power of each built-in noise falls as this power of frequency.
 COLOURS = {"white": 0, "pink": 1, "brown": 2}
 LOWEST: Hertz = 20
 SILENCE: Decibels = -200
+MOST_SILENCE = 0.8  # of a noise file
+# A draw this far below its file's own level is a gap, whose hiss is not the named noise.
+GAP: Decibels = 30
+MOST_DRAWS = 100
+
+
+class Recording(NamedTuple):
+    """A stretch of recorded noise, which `read` gives from one sample up to another."""
+
+    name: str
+    start: int
+    stop: int
+    level: Decibels
+    read: Callable[[int, int], Array]
+
+
+def draw_segment(
+    recordings: Sequence[Recording], samples: int, random: np.random.Generator
+) -> tuple[Array, int, int]:
+    """A random segment, its recording and its first sample. A short stretch is looped."""
+    ends = np.cumsum([each.stop - each.start for each in recordings])
+    for _ in range(MOST_DRAWS):
+        index = int(np.searchsorted(ends, random.integers(ends[-1]), "right"))
+        name, start, stop, level, read = recordings[index]
+        if stop - start >= samples:
+            offset = int(random.integers(start, stop - samples + 1))
+            segment = read(offset, offset + samples)
+        else:
+            offset = int(random.integers(start, stop))
+            segment = np.resize(np.roll(read(start, stop), start - offset), samples)
+        if rms_level(segment) > level - GAP:
+            return segment, index, offset
+    raise DaskspkError(f"the part of {name} that is in use is silent; trim or remove the file")
 
 
 def coloured_noise(colour: str, samples: int, rate: Hertz, random: np.random.Generator) -> Array:

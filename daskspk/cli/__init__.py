@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from daskspk.cli import experiments, results
+from daskspk.cli import audio, data, experiments, results
 from daskspk.errors import DaskspkError
 
 
@@ -24,7 +24,7 @@ def main() -> None:
     """How well does a speaker recogniser hold up under noise?"""
 
 
-for _module in (experiments, results):
+for _module in (audio, data, experiments, results):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

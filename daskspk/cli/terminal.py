@@ -1,6 +1,8 @@
 """Progress bars and tables in the terminal."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import rich.progress
@@ -49,6 +51,19 @@ class Bars(Progress):
     def advance(self, stage: str) -> None:
         super().advance(stage)
         self._bars.advance(self._tasks[stage])
+
+
+@contextmanager
+def download_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives a function of a file's name, the bytes that have come, and its size or zero."""
+    columns = rich.progress.BarColumn(), rich.progress.DownloadColumn()
+    with rich.progress.Progress(
+        "{task.description}", *columns, console=console(stderr=True), transient=True
+    ) as bars:
+        task = bars.add_task("")
+        yield lambda name, done, size: bars.update(
+            task, description=name, completed=done, total=size or None
+        )
 
 
 def print_cube(cube: xr.Dataset, metric: str | None = None) -> None:

@@ -13,6 +13,7 @@ from daskspk.corpus.roles import limit_speakers, make_protocols
 from daskspk.engine import checks
 from daskspk.engine.cluster import Workers
 from daskspk.engine.driver import compute, on_threads
+from daskspk.engine.plan import Plan, make_plan
 from daskspk.engine.progress import Progress
 from daskspk.engine.survey import Survey, Wanted, survey
 from daskspk.errors import DaskspkError, refuse
@@ -62,7 +63,7 @@ class Request:
 @dataclass(frozen=True)
 class Prepared:
     survey: Survey
-    materials: dict[int, list[Material]]  # by seed, then by fold
+    plan: Plan | None
     problems: list[str]
 
 
@@ -91,7 +92,10 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
             materials[seed] = [
                 _material(request, seed, p, found, store, progress) for p in protocols
             ]
-    return Prepared(found, materials, list(dict.fromkeys(problems)))
+    plan = None
+    with _noting(problems):
+        plan = make_plan(experiment, request.systems, materials)
+    return Prepared(found, None if problems else plan, list(dict.fromkeys(problems)))
 
 
 def _material(

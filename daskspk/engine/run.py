@@ -7,7 +7,6 @@ import xarray as xr
 from daskspk.engine.cluster import Workers
 from daskspk.engine.cube import assemble
 from daskspk.engine.driver import compute, on_cluster, persist
-from daskspk.engine.plan import make_plan
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.engine.raw_scores import write_scores
@@ -26,9 +25,8 @@ def run(
 
     def attempt() -> xr.Dataset:
         prepared = prepare(request, store, workers, progress)
-        if prepared.problems:
+        if (plan := prepared.plan) is None:
             raise DaskspkError("\n".join(prepared.problems))
-        plan = make_plan(request.experiment, request.systems, prepared.materials)
         failures = compute(list(plan.targets()), store, on_cluster(workers.client), progress)
         cube = assemble(plan, store, failures, prepared.survey.bad_files)
         if cube.eer.isnull().all():

@@ -7,7 +7,7 @@ from daskspk.enhance.pursuit import SingularValueShrinker
 from daskspk.features.spectra import Analysis
 from daskspk.settings.enhancers import Lrr
 
-GROWTH = 1.15
+GROWTH = 1.1
 TOLERANCE = 1e-3
 MOST_ITERATIONS = 150
 
@@ -24,13 +24,14 @@ def represent(data: Array, penalty: float) -> tuple[Array, Array]:
         return np.zeros_like(data), np.zeros_like(data)
     energy = energy[kept].astype(np.float32)
     atoms = np.sqrt(energy)[:, None] * directions.T[kept].astype(np.float32)
-    # The weight of the constraint that ties the codes to their low-rank copy.
-    tie = np.float32(0.01 * energy[-1])
+    # The two constraints are weighed so that each threshold starts at the size of what it cuts.
+    step = penalty / float(np.abs(data).mean())
+    tie = np.float32(1 / step)
     solver, blend = atoms.T / (energy + tie), tie / (energy + tie)
     codes = data @ solver
     shrinker, copy = SingularValueShrinker(codes), np.zeros_like(codes)
-    fit_dual, tie_dual, error = np.zeros_like(data), np.zeros_like(codes), np.zeros_like(data)
-    step, enough = 1 / float(tie), TOLERANCE**2 * float(energy.sum())
+    fit_dual, tie_dual = np.zeros_like(data), np.zeros_like(codes)
+    enough = TOLERANCE**2 * float(energy.sum())
     for _ in range(MOST_ITERATIONS):
         shrinker.shrink(codes + tie_dual, 1 / (step * float(tie)), out=copy)
         wanted = data - codes @ atoms + fit_dual
@@ -42,7 +43,8 @@ def represent(data: Array, penalty: float) -> tuple[Array, Array]:
             break
         fit_dual, tie_dual = (fit_dual + misfit) / GROWTH, (tie_dual + slack) / GROWTH
         step *= GROWTH
-    return data - error, error
+    predicted = copy @ atoms
+    return predicted, data - predicted
 
 
 def lrr(magnitudes: Array, analysis: Analysis, params: Lrr) -> Array:

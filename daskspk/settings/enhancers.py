@@ -22,7 +22,7 @@ class Rpca(Enhancer):
 
 class Lrr(Enhancer):
     block: Block = 3.0
-    penalty: Positive = 2.0
+    penalty: Positive = 0.25
     speech: Literal["error", "prediction"] = "error"
 
 

@@ -48,7 +48,7 @@ def accumulate(frames: Array, atoms: Array, n_nonzero: int) -> KsvdSums:
 
 def estimate(sums: KsvdSums, atoms: Array, *, replace_idle: bool = True) -> Array:
     """The next atoms. One that no frame used stays, or gives way to a badly coded frame."""
-    idle: Array = ~sums.pulls.any(axis=1)
+    idle = row_energy(sums.pulls) == 0
     updated = np.where(idle[:, None], atoms, unit_rows(sums.pulls))
     if replace_idle:
         fresh = unit_rows(sums.misfits[sums.errors > 0])

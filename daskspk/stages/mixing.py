@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from daskspk.arrays import Array, Decibels, Hertz, Seconds
 from daskspk.audio import levels, mixing
-from daskspk.errors import DaskspkError
 from daskspk.seeding import generator, shuffled
 from daskspk.stages.node import Values, stage
 from daskspk.stages.survey import Clip, Packs, describe
 from daskspk.store import Store
 from daskspk.store.keys import Keyed
 
-# A draw this far below its file's own level is a gap, whose hiss is not the named noise.
-GAP: Decibels = 30
-MOST_DRAWS = 100
 GENERATED: Seconds = 120
 TALKERS = 6
 
@@ -139,18 +136,8 @@ def _draw(
 ) -> tuple[Array, int, int]:
     if not noise.stretches:
         return mixing.coloured_noise(noise.name, samples, rate, random), -1, 0
-    ends = np.cumsum([stretch.stop - stretch.start for stretch in noise.stretches])
-    for _ in range(MOST_DRAWS):
-        file = int(np.searchsorted(ends, random.integers(ends[-1]), "right"))
-        stretch = noise.stretches[file]
-        length = stretch.stop - stretch.start
-        if length >= samples:
-            offset = stretch.start + int(random.integers(length - samples + 1))
-            segment = packs.read(stretch.clip, offset, offset + samples)
-        else:
-            offset = stretch.start + int(random.integers(length))
-            whole = packs.read(stretch.clip, stretch.start, stretch.stop)
-            segment = np.resize(np.roll(whole, stretch.start - offset), samples)
-        if levels.rms_level(segment) > stretch.clip.rms - GAP:
-            return segment, file, offset
-    raise DaskspkError(f"the part of {stretch.clip.id} in use is silent; trim or remove the file")
+    recordings = [
+        mixing.Recording(s.clip.id, s.start, s.stop, s.clip.rms, partial(packs.read, s.clip))
+        for s in noise.stretches
+    ]
+    return mixing.draw_segment(recordings, samples, random)

@@ -11,7 +11,7 @@ import numpy as np
 from daskspk.arrays import Array, Decibels, Hertz, Seconds
 from daskspk.audio import decoding, levels
 from daskspk.audio.decoding import BadAudioError, Origin, UnavailableError
-from daskspk.audio.mixing import SILENCE
+from daskspk.audio.mixing import MOST_SILENCE, SILENCE
 from daskspk.stages.node import Values, stage
 from daskspk.store import Artefact, Store
 
@@ -20,7 +20,6 @@ Kind: TypeAlias = Literal["speech", "noise", "room"]
 SHORTEST: Seconds = 0.1
 LONGEST_UTTERANCE: Seconds = 30 * 60
 LONGEST_ROOM: Seconds = 30
-MOST_SILENCE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +61,7 @@ def decode_pack(
     files, start = [], 0
     for origin in origins:
         try:
-            pieces, native = _pieces(origin, rate, kind, segment)
+            pieces, native = checked_pieces(origin, rate, kind, segment)
         except BadAudioError as error:
             files.append({"problem": str(error), "retry": isinstance(error, UnavailableError)})
             continue
@@ -87,9 +86,10 @@ def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[
     }
 
 
-def _pieces(
+def checked_pieces(
     origin: Origin, rate: Hertz, kind: Kind, segment: Seconds | None
 ) -> tuple[list[Array], Hertz]:
+    """The audio, cut into segments, and the rate that it had; or `BadAudioError`."""
     whole = kind == "speech" and not segment
     waveform, native = decoding.decode(
         origin, rate, LONGEST_UTTERANCE if whole else decoding.LONGEST

@@ -1,0 +1,116 @@
+"""A first experiment file for a corpus."""
+
+import json
+import os
+from pathlib import Path
+
+from daskspk.corpus.layouts import read_source
+from daskspk.corpus.manifest import Utterance, by_speaker
+from daskspk.corpus.noises import named_files
+from daskspk.errors import DaskspkError
+from daskspk.settings.experiment import Source
+
+FEWEST_TO_VERIFY = 20
+MOST_SPEAKERS, MOST_TESTS, MOST_NOISES = 200, 10, 4
+
+TEMPLATE = """\
+# Found: {speakers:,} speakers and {utterances:,} utterances, in the "{layout}" layout.
+
+# "verification" trains on speakers who are not evaluated; "identification" on the enrolment.
+task = "{task}"
+# `daskspk systems` lists them all.
+systems = ["gmm-ubm", "sparse-b", "multi-condition", "rpca-tvs"]
+sample_rate = 8000  # all audio is resampled to this; both papers use telephone bandwidth
+seed = 0
+
+[corpus]
+path = {path}  # relative paths start at this file's folder
+{corpus}# background = ["more/speakers"]  # more speech for the background models
+# segment = 3.0  # cut long files into pieces of this many seconds
+
+[protocol]
+{split}speakers = {evaluated}  # how many are evaluated
+enrol = {enrol}  # utterances for each speaker; {able:,} speakers have enough
+{test}
+[noise]
+{noise_path}
+test = {test_noises}  # white, pink and brown are built in
+snr = [0, 10, 20]  # dB; clean speech is always tested too
+train = {train_noises}  # for multi-condition training
+train_snr = [0, 8, 15]
+train_copies = 2  # noisy copies of each training utterance
+
+# [params]  # `daskspk systems NAME` lists a system's settings
+# ubm.components = 128
+"""
+
+
+def write_experiment(
+    out: Path,
+    path: str,
+    noise: str | None = None,
+    pattern: str | None = None,
+    run_commands: bool = False,
+) -> None:
+    if out.exists():
+        raise DaskspkError(f"{out} exists; remove it, or choose another name with --out")
+    options = {"pattern": pattern, "run_commands": run_commands}
+    source = Source.read({"path": path, **options}, "cannot read the corpus")
+    layout, utterances = read_source(source)
+    beside = Path(source.path).parent / "noise"
+    noise = noise or (str(beside) if beside.is_dir() and str(beside) != source.path else None)
+    types = list(named_files(noise))
+    # Half the types are kept for training, so that the tests are of unheard noise.
+    tested = [name for name in types[::2] if name != "white"][:MOST_NOISES]
+    trained = [name for name in types[1::2] if name != "white"][:MOST_NOISES]
+    out.parent.mkdir(parents=True, exist_ok=True)
+    text = TEMPLATE.format(
+        layout=layout,
+        path=_path(source.path, out),
+        corpus="".join(f"{key} = {_toml(value)}\n" for key, value in options.items() if value),
+        noise_path=f"path = {_path(noise, out)}"
+        if noise
+        else '# path = "noise"  # a file or folder a type',
+        test_noises=_toml(["white", *tested]),
+        train_noises=_toml(trained or ["pink", "brown"]),
+        **_protocol(utterances, path),
+    )
+    out.write_text(text, "utf-8")
+
+
+def _protocol(utterances: list[Utterance], path: str) -> dict[str, str | int]:
+    everyone = by_speaker(utterances)
+    tested = by_speaker(u for u in utterances if u.split == "test")
+    by_split = 1 < len(tested) <= len(everyone) - FEWEST_TO_VERIFY // 2
+    counts = sorted(len(own) for own in (tested if by_split else everyone).values() if len(own) > 1)
+    if len(counts) < 2:
+        raise DaskspkError(
+            f"{path} needs two or more speakers with two or more utterances each; if it has long "
+            "recordings, write the file by hand with corpus.segment"
+        )
+    enrol = min(counts[len(counts) // 4] // 2, 10)
+    limit = counts[len(counts) // 4] >= enrol + MOST_TESTS
+    able = sum(count >= enrol + (MOST_TESTS if limit else 1) for count in counts)
+    verify = by_split or len(counts) >= FEWEST_TO_VERIFY
+    return {
+        "speakers": len(everyone),
+        "utterances": len(utterances),
+        "task": "verification" if verify else "identification",
+        "split": 'split = "test"  # evaluate on the corpus\'s own test speakers\n' * by_split,
+        "evaluated": min(able // 2 if verify and not by_split else able, MOST_SPEAKERS),
+        "enrol": enrol,
+        "able": able,
+        "test": f"test = {MOST_TESTS}  # remove this to test all the other utterances\n" * limit,
+    }
+
+
+def _path(path: str, file: Path) -> str:
+    """Relative if it is near the file, so that the two can move together."""
+    whole, folder = Path(path).resolve(), file.resolve().parent
+    near = whole.is_relative_to(folder.parent)
+    return _toml((Path(os.path.relpath(whole, folder)) if near else whole).as_posix())
+
+
+def _toml(value: object) -> str:
+    """JSON's strings, booleans and lists are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
