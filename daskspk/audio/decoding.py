@@ -55,6 +55,13 @@ class Origin:
         return self.path if whole else f"{self.path} (from {self.start:g} s)"
 
 
+class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile would seek after each read, which garbles an MP3."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 def decode(origin: Origin, rate: Hertz | None, longest: Seconds = LONGEST) -> tuple[Array, Hertz]:
     """The samples at `rate`, or as they are, and the rate that they had."""
     suffix = "" if origin.is_command else Path(origin.path).suffix.lower()
@@ -123,7 +130,7 @@ def _sndfile(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], 
     if not header:
         raise BadAudioError("is empty")
     try:
-        with soundfile.SoundFile(raw.fileno(), closefd=False) as file:
+        with _Stream(raw.fileno(), closefd=False) as file:
             # libsndfile reads most truncated files short, with no error.
             size = re.search(r"(?:data|SSND) : (\d+) \(should be \d+\)", file.extra_info)
             count = re.search(rb"sample_count -i (\d+)", header) if file.format == "NIST" else None
@@ -134,11 +141,12 @@ def _sndfile(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], 
                 raise BadAudioError(TRUNCATED)
             if cut_short:
                 raise BadAudioError(TRUNCATED)
-            if start:
-                file.seek(min(round(start * file.samplerate), file.frames))
+            # An MP3 frame leans on those before it, so a seek into one leaves a gap.
+            first = round(start * file.samplerate)
+            skipped = file.seek(min(first, file.frames)) if first and file.format != "MP3" else 0
             # An MP3 knows its length only from a Xing or Info frame.
             exact = file.format != "MP3" or b"Xing" in header or b"Info" in header
-            yield _blocks(file, exact), file.samplerate, 0
+            yield _blocks(file, file.frames - skipped, exact), file.samplerate, first - skipped
     except soundfile.LibsndfileError as error:
         shorten = b"shorten" in header
         command = "sph2pipe -f wav FILE NEW.wav" if shorten else "ffmpeg -i FILE NEW.flac"
@@ -148,8 +156,7 @@ def _sndfile(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], 
         ) from None
 
 
-def _blocks(file: Any, exact: bool) -> Iterator[Array]:
-    left = file.frames - file.tell() if file.seekable() else file.frames
+def _blocks(file: Any, left: int, exact: bool) -> Iterator[Array]:
     size = 2**16  # small at first, for a short excerpt of a long file
     while left and len(block := file.read(min(size, left), "float32", always_2d=True)):
         left, size = left - len(block), min(2 * size, BLOCK // file.channels)

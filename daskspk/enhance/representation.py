@@ -31,14 +31,15 @@ def represent(data: Array, penalty: float) -> tuple[Array, Array]:
     codes = data @ solver
     shrinker, copy = SingularValueShrinker(codes), np.zeros_like(codes)
     fit_dual, tie_dual = np.zeros_like(data), np.zeros_like(codes)
-    enough = TOLERANCE**2 * float(energy.sum())
+    unexplained, enough = data - codes @ atoms, TOLERANCE**2 * float(energy.sum())
     for _ in range(MOST_ITERATIONS):
         shrinker.shrink(codes + tie_dual, 1 / (step * float(tie)), out=copy)
-        wanted = data - codes @ atoms + fit_dual
+        wanted = unexplained + fit_dual
         clipped = np.clip(wanted, -penalty / step, penalty / step)
         error = wanted - clipped
         codes = (data - error + fit_dual) @ solver + (copy - tie_dual) * blend
-        misfit, slack = data - codes @ atoms - error, codes - copy
+        unexplained = data - codes @ atoms
+        misfit, slack = unexplained - error, codes - copy
         if np.vdot(misfit, misfit) + tie * np.vdot(slack, slack) < enough:
             break
         fit_dual, tie_dual = (fit_dual + misfit) / GROWTH, (tie_dual + slack) / GROWTH

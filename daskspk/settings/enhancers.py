@@ -38,14 +38,14 @@ class Nmf(Enhancer):
 
 class Subtraction(Enhancer):
     quiet: Share = 0.2
-    over: Annotated[float, Field(ge=1)] = 3.0
+    over: Annotated[float, Field(ge=1)] = 2.0
     floor: Floor = -15.0
 
 
 class Wiener(Enhancer):
     quiet: Share = 0.2
     memory: Share = 0.98
-    floor: Floor = -15.0
+    floor: Floor = -5.0
 
 
 class Mmse(Wiener):
@@ -53,8 +53,9 @@ class Mmse(Wiener):
 
 
 class Pwf(Wiener):
-    pass
+    memory: Share = 0.9
+    floor: Floor = -15.0
 
 
-class Nne(Wiener):
+class Nne(Pwf):
     noise_memory: Share = 0.85

@@ -25,13 +25,13 @@ class Vad(Section):
 
 
 class Mfcc(Section):
-    cepstra: Count = 13
-    bands: Annotated[Count, Field(le=256)] = 24
+    cepstra: Count = 24
+    bands: Annotated[Count, Field(le=256)] = 40
     low: Annotated[float, Field(ge=0, le=1000)] = 60.0
     high: Annotated[float, Field(gt=1000)] | None = None
-    floor: Annotated[Positive, Field(le=200)] = 60.0
-    deltas: Annotated[Whole, Field(le=2)] = 2
-    normalise: Literal["none", "cmn", "cmvn", "warp"] = "cmvn"
+    floor: Annotated[Positive, Field(le=200)] = 15.0
+    deltas: Annotated[Whole, Field(le=2)] = 1
+    normalise: Literal["none", "cmn", "cmvn", "warp"] = "none"
 
     @property
     def width(self) -> int:
@@ -53,7 +53,7 @@ class Map(Section):
 
 
 class Svm(Section):
-    relevance: Positive = 2.0
+    relevance: Positive = 8.0
     cost: Positive = 10.0
     impostors: Annotated[Count, Field(ge=2, le=20_000)] = 2000
 

@@ -13,8 +13,8 @@ class Recipe(NamedTuple):
 
 # What suits each back end, where it differs from the defaults in `settings.params`.
 DEFAULTS: dict[str, Settings] = {
-    "gmm-ubm": {},
-    "gmm-svm": {},
+    "gmm-ubm": {"mfcc.cepstra": 20, "mfcc.bands": 32, "mfcc.deltas": 2, "mfcc.floor": 10.0},
+    "gmm-svm": {"mfcc.floor": 10.0},
     "ivector": {"multi_condition": True},
     "sparse": {"spectrum.window": 0.032},
 }

@@ -6,6 +6,7 @@ from daskspk.errors import DaskspkError
 from daskspk.settings import Params
 from daskspk.systems.material import Material
 
+LDA_DIMENSIONS = 200
 MOST_LOADINGS = 2**30  # entries of the total variability's largest array
 
 
@@ -25,7 +26,9 @@ def sized(params: Params, material: Material) -> Params:
         raise DaskspkError("each task would need over 8 GB; lower ubm.components or ivector.rank")
     dimensions = params.lda.dimensions
     if dimensions is None:
-        dimensions = min(len({u.speaker for u in material.background("plda")}) - 1, 200)
+        # Fewer speakers cannot say which directions to drop.
+        speakers = len({u.speaker for u in material.background("plda")})
+        dimensions = LDA_DIMENSIONS if speakers > LDA_DIMENSIONS else params.ivector.size
     return params.changed({"lda.dimensions": min(dimensions, params.ivector.size)})
 
 

@@ -1,0 +1,109 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+from distributed import Client
+
+import daskspk
+from daskspk.cli import main
+from daskspk.corpus.synthetic import write_voices
+from daskspk.engine.cluster import local_cluster
+from daskspk.engine.progress import Progress
+
+ROOT = Path(__file__).parent.parent
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("speech") and not (ROOT / "data/an4").is_dir():
+        missing = "needs real audio: daskspk fetch an4 mini-librispeech noise"
+        pytest.fail(missing) if os.environ.get("DASKSPK_REQUIRE_SPEECH") else pytest.skip(missing)
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    """Default stores and results must not land in the checkout."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def client():
+    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def voices(tmp_path_factory):
+    """Ten synthetic speakers with six utterances each. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("corpus") / "voices"
+    write_voices(folder, speakers=10, utterances=6, duration=1.5)
+    return folder
+
+
+@pytest.fixture
+def own_voices(voices, tmp_path):
+    return Path(shutil.copytree(voices, tmp_path / "voices"))
+
+
+@pytest.fixture
+def experiment(voices):
+    return {
+        "task": "identification",
+        "systems": ["gmm-ubm"],
+        "corpus": {"path": str(voices)},
+        "protocol": {"test": 2},
+        "noise": {"test": ["white"], "snr": [10]},
+        "params": {
+            "ubm": {"iterations": 2},
+            "ivector": {"iterations": 2},
+            "background_dictionary": {"iterations": 2},
+        },
+    }
+
+
+@pytest.fixture
+def evaluate(client, tmp_path):
+    """`daskspk.evaluate` on the shared workers. `evaluate.computed` counts the last call's tasks."""
+
+    def call(config, **options):
+        progress = Progress()
+        cube = daskspk.evaluate(
+            config, client, progress=progress, **{"store": tmp_path / "store"} | options
+        )
+        call.computed = progress.computed
+        return cube
+
+    return call
+
+
+@pytest.fixture
+def cli():
+    def call(*arguments, status=0):
+        result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return call
+
+
+@pytest.fixture
+def write_audio():
+    def write(path, samples, rate=8000, **options):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, samples, rate, **options)
+        return Path(path)
+
+    return write

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import scipy
+
+from daskspk.audio import levels, mixing
+from daskspk.audio.voices import Voice
+from daskspk.errors import DaskspkError
+
+
+def p56_as_printed(samples, rate):
+    """Method B, sample by sample, with its fixed thresholds 6 dB apart."""
+    decay, hangover, thresholds = (
+        np.exp(-1 / (0.03 * rate)),
+        round(0.2 * rate),
+        2.0 ** np.arange(-15, 0),
+    )
+    active, waited, p, q = np.zeros(15), np.full(15, hangover), 0, 0
+    for sample in samples:
+        p = decay * p + (1 - decay) * abs(sample)
+        q = decay * q + (1 - decay) * p
+        waited = np.where(q >= thresholds, 0, waited + 1)
+        active += waited <= hangover
+    level = 10 * np.log10(np.sum(samples**2) / active[active > 0])
+    return np.interp(15.9, (level - 20 * np.log10(thresholds[active > 0]))[::-1], level[::-1])
+
+
+def test_the_active_level_follows_p56_and_ignores_pauses(random):
+    speech = np.pad(Voice.draw(random).speak(2, 8000, random), (0, 4000)).astype(float)
+    level = levels.active_level(speech, 8000)
+    assert level == pytest.approx(p56_as_printed(speech, 8000), abs=0.05)
+    assert level == pytest.approx(levels.active_level(np.pad(speech, 30_000), 8000), abs=0.01)
+    assert level > levels.rms_level(speech) + 0.3
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 44100])
+def test_the_telephone_band(rate):
+    def gain(frequency):
+        tone = np.sin(2 * np.pi * frequency * np.arange(rate) / rate)
+        return levels.rms_level(levels.telephone_band(tone, rate)[rate // 2 :]) - levels.rms_level(
+            tone
+        )
+
+    assert max(abs(gain(f)) for f in (300, 1000, 3000, 3400)) < 0.3
+    assert gain(60) < -25
+
+
+@pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -1), ("brown", -2)])
+def test_colours_have_their_slopes(colour, slope, random):
+    frequencies, power = scipy.signal.welch(
+        mixing.coloured_noise(colour, 80_001, 8000, random), 8000
+    )
+    assert np.polyfit(np.log(frequencies[8:-1]), np.log(power[8:-1]), 1)[0] == pytest.approx(
+        slope, abs=0.05
+    )
+
+
+def test_draws_avoid_gaps_and_never_give_silence(random):
+    noise = np.r_[np.zeros(7000), np.ones(3000)]
+    recording = mixing.Recording(
+        "gappy", 0, 10_000, levels.rms_level(noise), lambda a, b: noise[a:b]
+    )
+    assert all(mixing.draw_segment([recording], 500, random)[0].any() for _ in range(50))
+    with pytest.raises(DaskspkError, match="gappy"):
+        mixing.draw_segment([recording._replace(stop=7000)], 500, random)
+
+
+def test_a_room_keeps_length_and_timing(random):
+    speech, response = random.normal(size=900), np.r_[np.zeros(50), 3, np.zeros(9), 4e-1]
+    expected = (3 * speech + 0.4 * np.r_[np.zeros(10), speech[:-10]]) / np.hypot(3, 0.4)
+    np.testing.assert_allclose(mixing.reverberate(speech, response), expected, atol=1e-9)

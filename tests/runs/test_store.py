@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from daskspk.errors import DaskspkError
+from daskspk.stages.batching import batched
+from daskspk.store import Artefact, DamagedError, Store, fingerprint
+
+SAMPLES = np.r_[np.zeros(300_000), np.arange(400_000)].astype(np.float32)
+
+
+@pytest.fixture
+def store():
+    store = Store.open("store")
+    store.write("key", "stage", {"samples": SAMPLES, "note": [1, "a"]})
+    return store
+
+
+def test_what_is_written_reads_back_in_any_slices_and_in_xarray(store, random):
+    artefact = Artefact(store, "key")
+    for start, stop in np.sort(random.integers(len(SAMPLES) + 1, size=(20, 2))):
+        np.testing.assert_array_equal(artefact.rows("samples", start, stop), SAMPLES[start:stop])
+    assert artefact.notes == {"note": [1, "a"]}
+    opened = xr.open_zarr(store.path(artefact.mark["place"]), consolidated=False)
+    assert opened.samples.dims == ("sample",)
+    np.testing.assert_array_equal(opened.samples, SAMPLES)
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [Path.unlink, flip, lambda p: p.write_bytes(b""), lambda p: p.write_bytes(p.read_bytes()[:-9])],
+)
+@pytest.mark.parametrize("victim", ["stage/*/samples/c/0", "marks/key"])
+def test_damage_withdraws_the_mark_and_is_never_read_as_zeros(store, damage, victim):
+    damage(next(Path("store").glob(victim)))
+    with pytest.raises(DamagedError):
+        Artefact(store, "key")["samples"]
+    assert not store.finished()
+
+
+def test_a_second_attempt_leaves_the_first_one_s_readers_alone(store):
+    reader = Artefact(store, "key")
+    assert reader.names == ["samples"]
+    store.write("key", "stage", {"samples": SAMPLES[:5]})
+    assert len(reader["samples"]) == len(SAMPLES)
+    assert len(Artefact(store, "key")["samples"]) == 5
+
+
+def test_a_newer_store_is_refused(store):
+    Path("store/daskspk-store.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(DaskspkError, match="upgrade"):
+        Store.open("store")
+
+
+def test_keys_keep_neighbouring_values_apart():
+    values = [["a1", "23"], ["a12", "3"], np.zeros(2, "i4"), np.zeros(1, "i8"), 1, "1", True]
+    assert len({fingerprint(value) for value in values}) == len(values)
+    assert fingerprint({"a": 1, "b": 2}) == fingerprint({"b": 2, "a": 1})
+
+
+def test_one_new_item_disturbs_few_batches():
+    names = [f"item{i:04d}" for i in range(2000)]
+    whole = batched(names, str, lambda _: 1, 60)
+    assert [name for batch in whole for name in batch] == names
+    assert 20 < np.mean([len(batch) for batch in whole]) <= max(map(len, whole)) <= 60
+    changed = [
+        len(set(whole) - set(batched(names[:i] + names[i + 1 :], str, lambda _: 1, 60)))
+        for i in range(0, 2000, 20)
+    ]
+    assert max(changed) <= 3
+    assert np.mean(changed) < 1.2
