@@ -57,7 +57,8 @@ def mfcc_rows():
         for i, waveform in enumerate(waveforms):
             soundfile.write(folder / f"{i}.wav", waveform, speech.RATE)
         (folder / "wav.scp").write_text("".join(f"u{i} {i}.wav\n" for i in range(len(waveforms))))
-        options = "--dither=0 --use-energy=false --cepstral-lifter=0 --window-type=hamming --remove-dc-offset=false"
+        options = "--dither=0 --use-energy=false --cepstral-lifter=0 --window-type=hamming"
+        options += " --remove-dc-offset=false"
         command = (
             f"compute-mfcc-feats --sample-frequency={speech.RATE} {options} scp:wav.scp ark:static "
             "&& add-deltas ark:static ark:feats"
@@ -130,7 +131,8 @@ def variability_rows():
         data = "ark,s,cs:feats ark,s,cs:post"
         their_training = kaldi(
             "ivector-extractor-acc-stats --num-threads=1 --update-variances=false "
-            f"--compute-auxf=false 0.ie {data} acc && ivector-extractor-est --num-threads=1 0.ie acc 1.ie",
+            f"--compute-auxf=false 0.ie {data} acc && "
+            "ivector-extractor-est --num-threads=1 0.ie acc 1.ie",
             name,
         )
         their_extraction = kaldi(

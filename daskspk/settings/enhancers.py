@@ -31,7 +31,7 @@ class Nmf(Enhancer):
     quiet: Share = 0.2
     noise_bases: Annotated[Count, Field(le=256)] = 2
     speech_bases: Annotated[Count, Field(le=256)] = 16
-    sparsity: Annotated[float, Field(ge=0)] = 0.2
+    sparsity: Annotated[float, Field(ge=0)] = 0.05
     iterations: Annotated[Count, Field(le=1000)] = 30
     floor: Floor = -20.0
 

@@ -81,7 +81,7 @@ RECIPES = {
     "multi-condition": _wang("i-vectors and GPLDA, trained in noise", "none"),
     "ss-tvs": _wang("spectral subtraction, then i-vectors", "ss"),
     "wiener-tvs": _wang("Wiener filter, then i-vectors", "wiener"),
-    "nmf-tvs": _wang("non-negative matrix factorisation, then i-vectors", "nmf"),
+    "nmf-tvs": _wang("non-negative matrix factorisation, then i-vectors", "nmf", {"mfcc.floor": 10.0}),
     "mmse-tvs": _wang("MMSE spectral amplitude, then i-vectors", "mmse"),
     "lrr-tvs": _wang("low-rank representation, then i-vectors", "lrr"),
     "rpca-tvs": _wang(
