@@ -9,17 +9,45 @@ from typing import TYPE_CHECKING, Any
 from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
-    from daskspk import enhance, metrics, sparse
-    from daskspk.api import check, evaluate
+    from daskspk import enhance, metrics, report, sparse
+    from daskspk.api import check, evaluate, plan, submit
+    from daskspk.engine.status import open_cube, status
+    from daskspk.exchange import export, score
+    from daskspk.inspection import open_dictionaries, open_features
+    from daskspk.report.comparison import compare
 
-__all__ = ["DaskspkError", "check", "enhance", "evaluate", "metrics", "sparse"]
+__all__ = [
+    "DaskspkError",
+    "check",
+    "compare",
+    "enhance",
+    "evaluate",
+    "export",
+    "metrics",
+    "open_cube",
+    "open_dictionaries",
+    "open_features",
+    "plan",
+    "report",
+    "score",
+    "sparse",
+    "status",
+    "submit",
+]
+_HOMES = {
+    **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api"),
+    **dict.fromkeys(("open_cube", "status"), "engine.status"),
+    **dict.fromkeys(("export", "score"), "exchange"),
+    **dict.fromkeys(("open_dictionaries", "open_features"), "inspection"),
+    "compare": "report.comparison",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("enhance", "metrics", "report", "sparse"):
-        return import_module(f"daskspk.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"daskspk.{_HOMES[name]}"), name)
     if name in __all__:
-        return getattr(import_module("daskspk.api"), name)
+        return import_module(f"daskspk.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("daskspk")
     raise AttributeError(f"module 'daskspk' has no attribute {name!r}")

@@ -1,56 +1,36 @@
-"""The functions that programs call."""
+"""The functions that programs call to run experiments."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from os import PathLike
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import xarray as xr
-from distributed import Client
+from distributed import Client, Future
 
-from daskspk.engine.cluster import Workers
-from daskspk.engine.driver import persist
+from daskspk.engine import run as engine
+from daskspk.engine.cluster import Cluster, Workers
+from daskspk.engine.driver import missing, persist
+from daskspk.engine.estimates import Estimate, estimate
 from daskspk.engine.findings import Findings, findings
-from daskspk.engine.preparation import Request, prepare
+from daskspk.engine.preparation import Prepared, Request, prepare
 from daskspk.engine.progress import Progress
-from daskspk.engine.run import run
+from daskspk.engine.status import Journal
+from daskspk.errors import DaskspkError
+from daskspk.places import Place, absolute
+from daskspk.report.page import write_report
 from daskspk.settings.loading import Config, load
 from daskspk.store import Store, results
-
-Place: TypeAlias = str | PathLike[str]
-
-DEFAULT_STORE = "daskspk-store"
+from daskspk.store.store import DEFAULT_STORE
 
 
 class SystemFailedWarning(UserWarning):
     """Some cells are NaN. The cube's `failure` coordinate says why."""
 
 
-def check(
-    config: Config,
-    client: Client | str | None = None,
-    *,
-    store: Place | None = None,
-    workers: int | None = None,
-    progress: Progress | None = None,
-    **overrides: Any,
-) -> Findings:
-    """Summarise the data of an experiment, or at a path, and list all that would stop a run.
-
-    The audio is decoded into `store`, where a run will find it. The rest is as in `evaluate`.
-    """
-    data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
-    if data_only:
-        config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
-    request, kept = Request.of(load(config, **overrides)), Store.open(store or DEFAULT_STORE)
-    with Workers(client, workers) as cluster:
-        prepared = persist(lambda: prepare(request, kept, cluster, progress or Progress()), kept)
-    return findings(request.experiment, prepared, with_protocol=not data_only)
-
-
 def evaluate(
     config: Config,
-    client: Client | str | None = None,
+    client: Cluster = None,
     *,
     out: Place | None = None,
     store: Place | None = None,
@@ -64,23 +44,95 @@ def evaluate(
     """Run an experiment, and return its cube of system × noise × SNR.
 
     `config` is a TOML file, or a dict of the same shape; `corpus`, `noise`, `systems` and
-    `max_speakers` override it. `client` is a Dask client or a scheduler's address; without one,
-    `workers` processes start on this machine if there is work to do. Finished work is kept in
-    `store`, and with `out` the cube and raw scores go to OUT/results.zarr.
+    `max_speakers` override it. `client` is a Dask client, a scheduler's address or a cluster
+    profile; without one, `workers` processes start on this machine if there is work to do.
+    Finished work is kept in `store`. With `out`, the cube and raw scores go to OUT/results.zarr
+    and the report to OUT/report.html.
 
     Raises `DaskspkError` for anything that the user can mend.
     """
-    experiment = load(
-        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
-    )
-    request = Request.of(experiment)
-    if out is not None:
-        results.check_writable(out)
-    with Workers(client, workers) as cluster:
-        cube = run(
-            request, Store.open(store or DEFAULT_STORE), cluster, progress or Progress(), out
-        )
+    overrides = {"corpus": corpus, "noise": noise, "systems": systems, "max_speakers": max_speakers}
+    request, to = Request.of(load(config, **overrides)), _destination(store, out)  # type: ignore[arg-type]
+    with (
+        Journal(to.store, to.out, progress or Progress()) as journal,
+        Workers(to.store, journal, client, workers) as cluster,
+    ):
+        cube = engine.run(request, to, cluster, journal)
     for name, cause in zip(cube.system.values, cube.failure.values, strict=True):
         if cause:
             warnings.warn(f"{name} failed in {cause}", SystemFailedWarning, stacklevel=2)
     return cube
+
+
+def submit(
+    config: Config,
+    client: Client | Place,
+    *,
+    out: Place | None = None,
+    store: Place | None = None,
+    progress: Progress | None = None,
+    **overrides: Any,
+) -> "Future[xr.Dataset]":
+    """Upload the audio, and leave the rest to a scheduler that is already running.
+
+    Returns a future of the cube. The run goes on if the future is dropped or this process ends,
+    so the workers must be able to write to `out`. The rest is as in `evaluate`.
+    """
+    request, to = Request.of(load(config, **overrides)), _destination(store, out)
+    with Journal(to.store, to.out, progress or Progress()) as journal:
+        cluster = Workers(to.store, journal, client)  # left open, for the future's sake
+        if cluster.profile and not cluster.profile.is_standing:
+            raise DaskspkError(
+                "a detached run needs a scheduler that outlives this process; give its address, "
+                "or a profile whose class is distributed.Client"
+            )
+        planned = engine.detach(request, to, cluster, journal)
+    return engine.hand_over(planned, to, cluster)
+
+
+def check(config: Config, client: Cluster = None, **options: Any) -> Findings:
+    """Summarise the data of an experiment, or at a path, and list all that would stop a run.
+
+    The audio is decoded into `store`, where a run will find it. The rest is as in `evaluate`.
+    """
+    data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
+    if data_only:
+        config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
+    with surveyed(config, client, **options) as (prepared, _):
+        return findings(prepared, with_protocol=not data_only)
+
+
+def plan(config: Config, client: Cluster = None, **options: Any) -> Estimate:
+    """The tasks of a run, by stage, and what those that are not cached will cost.
+
+    It decodes the audio as `check` does, since costs follow from durations.
+    """
+    with surveyed(config, client, **options) as (prepared, cluster):
+        planned = prepared.checked()
+        return estimate(planned, missing(planned.targets, cluster.store))
+
+
+@contextmanager
+def surveyed(
+    config: Config,
+    client: Cluster = None,
+    *,
+    store: Place | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **overrides: Any,
+) -> Iterator[tuple[Prepared, Workers]]:
+    """A run as far as its plan."""
+    request, kept = Request.of(load(config, **overrides)), Store.open(store or DEFAULT_STORE)
+    with (
+        Journal(kept, None, progress or Progress()) as journal,
+        Workers(kept, journal, client, workers) as cluster,
+    ):
+        yield persist(lambda: prepare(request, kept, cluster, journal), kept), cluster
+
+
+def _destination(store: Place | None, out: Place | None) -> engine.Destination:
+    kept = Store.open(store or DEFAULT_STORE)
+    if out is not None:
+        results.check_writable(out)
+    return engine.Destination(kept, None if out is None else absolute(out), write_report)

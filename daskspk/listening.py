@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from daskspk.arrays import TINY, Array, Decibels, Hertz
+from daskspk.arrays import Array, Decibels, Hertz
 from daskspk.audio import levels, mixing
 from daskspk.audio.decoding import BadAudioError, Origin, decode
 from daskspk.corpus.noises import named_files
-from daskspk.enhance import ENHANCERS, enhance
+from daskspk.enhance import ENHANCERS, restore
 from daskspk.errors import DaskspkError, unknown
 from daskspk.features.spectra import Analysis
 from daskspk.seeding import generator
@@ -65,17 +65,14 @@ def enhance_file(
     params = Params.read(nested(keyed), "these settings are not valid")
     waveform, rate = _read(str(noisy), rate, "speech")
     analysis = Analysis.of(rate, **params.spectrum.model_dump())
-    # Mirrored, and not zeros, which would pass for the quietest frames.
-    spectrum = analysis.transform(np.pad(waveform, (0, analysis.hop), mode="reflect"))
-    before = np.abs(spectrum)
-    after = enhance(before, analysis, name, getattr(params, name))
+    enhanced, before, after = restore(waveform, analysis, name, getattr(params, name))
     if picture:
         from daskspk.report.spectrograms import draw_parts
 
         parts = ("low-rank", "sparse") if name == "rpca" else ("removed", "kept")
         panels = {"noisy": before, parts[0]: np.abs(before - after), parts[1]: after}
         draw_parts(panels, analysis, picture)
-    _write(out, analysis.synthesise(spectrum * (after / (before + TINY)))[: len(waveform)], rate)
+    _write(out, enhanced, rate)
 
 
 def _read(path: str, rate: Hertz | None, kind: Kind) -> tuple[Array, Hertz]:

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 import soundfile
 from click.testing import CliRunner
-from distributed import Client
 
 import daskspk
 from daskspk.cli import main
 from daskspk.corpus.synthetic import write_voices
-from daskspk.engine.cluster import local_cluster
+from daskspk.engine.profiles import Profile
 from daskspk.engine.progress import Progress
 
 ROOT = Path(__file__).parent.parent
@@ -20,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 def pytest_runtest_setup(item):
     if item.get_closest_marker("speech") and not (ROOT / "data/an4").is_dir():
         missing = "needs real audio: daskspk fetch an4 mini-librispeech noise"
-        pytest.fail(missing) if os.environ.get("DASKSPK_REQUIRE_SPEECH") else pytest.skip(missing)
+        pytest.fail(missing) if os.environ.get("DASKSPK_REQUIRE_ALL") else pytest.skip(missing)
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +40,7 @@ def random():
 
 @pytest.fixture(scope="session")
 def client():
-    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as connected:
+    with Profile(workers=2).start() as connected:
         yield connected
 
 

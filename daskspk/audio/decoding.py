@@ -1,10 +1,11 @@
 """From a file, a part of one or a command's output to one channel of float32 samples."""
 
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,7 @@ import soundfile
 import soxr
 
 from daskspk.arrays import Array, Hertz, Seconds
+from daskspk.places import filesystem, is_url
 
 CONTAINERS = frozenset({".m4a", ".aac", ".mp4", ".amr", ".3gp", ".wma", ".webm", ".mka"})
 EXTENSIONS = CONTAINERS.union(
@@ -62,12 +64,30 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def decode(origin: Origin, rate: Hertz | None, longest: Seconds = LONGEST) -> tuple[Array, Hertz]:
+class Spool(ExitStack):
+    """The last download, or a command's last output, which the next excerpt may use again."""
+
+    _held: tuple[str, IO[bytes]] | None = None
+
+    def fetch(self, origin: Origin) -> IO[bytes]:
+        if not self._held or self._held[0] != origin.path:
+            self._held = None
+            self.close()
+            file = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+            _run(origin.path, file) if origin.is_command else _download(origin.path, file)
+            self._held = origin.path, file
+        self._held[1].seek(0)
+        return self._held[1]
+
+
+def decode(
+    origin: Origin, rate: Hertz | None, longest: Seconds = LONGEST, spool: Spool | None = None
+) -> tuple[Array, Hertz]:
     """The samples at `rate`, or as they are, and the rate that they had."""
     suffix = "" if origin.is_command else Path(origin.path).suffix.lower()
     reader = _matlab if suffix == ".mat" else _container if suffix in CONTAINERS else _sndfile
     try:
-        with _opened(origin) as raw, reader(raw, origin.start) as (blocks, native, skip):
+        with _opened(origin, spool) as raw, reader(raw, origin.start) as (blocks, native, skip):
             if not RATES[0] <= native <= RATES[1]:
                 raise BadAudioError(f"has {native:,} Hz, outside {RATES[0]:,} to {RATES[1]:,}")
             mono = _excerpt(blocks, native, skip, origin, longest)
@@ -107,19 +127,36 @@ def _excerpt(
 
 
 @contextmanager
-def _opened(origin: Origin) -> Iterator[IO[bytes]]:
-    if not origin.is_command:
-        if Path(origin.path).stat().st_size > LARGEST:
-            raise BadAudioError(f"is over {LARGEST >> 30} GB; split it")
+def _opened(origin: Origin, spool: Spool | None) -> Iterator[IO[bytes]]:
+    if origin.is_command or is_url(origin.path):
+        with Spool() as own:
+            yield (spool or own).fetch(origin)
+    else:
+        _check_size(Path(origin.path).stat().st_size)
         with Path(origin.path).open("rb", buffering=0) as file:
             yield file
-        return
-    with tempfile.TemporaryFile(buffering=0) as file:
-        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        if (done := subprocess.run(origin.path, shell=True, stdout=file, **pipes)).returncode:
-            raise UnavailableError(f"failed: {done.stderr.decode(errors='replace').strip()[-200:]}")
-        file.seek(0)
-        yield file
+
+
+def _check_size(size: int) -> None:
+    if size > LARGEST:
+        raise BadAudioError(f"is over {LARGEST >> 30} GB; split it")
+
+
+def _run(command: str, file: IO[bytes]) -> None:
+    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    if (done := subprocess.run(command, shell=True, stdout=file, **pipes)).returncode:
+        raise UnavailableError(f"failed: {done.stderr.decode(errors='replace').strip()[-200:]}")
+
+
+def _download(url: str, file: IO[bytes]) -> None:
+    try:
+        with filesystem(url).open(url) as remote:
+            _check_size(remote.size or 0)
+            shutil.copyfileobj(remote, file, 2**23)
+    except BadAudioError:
+        raise
+    except Exception as error:  # each storage library has errors of its own
+        raise UnavailableError(f"cannot be read ({error!r})") from None
 
 
 # Each reader gives blocks, their rate, and how many samples still lie before `start`.

@@ -12,6 +12,7 @@ from daskspk.errors import DaskspkError
 
 # The power of each built-in noise falls as this power of frequency.
 COLOURS = {"white": 0, "pink": 1, "brown": 2}
+ASSORTED = "assorted"
 LOWEST: Hertz = 20
 SILENCE: Decibels = -200
 MOST_SILENCE = 0.8  # of a noise file
@@ -58,6 +59,24 @@ def coloured_noise(colour: str, samples: int, rate: Hertz, random: np.random.Gen
     slope = (frequencies ** (-COLOURS[colour] / 2)).astype(np.float32)
     white = scipy.fft.rfft(random.standard_normal(size, np.float32))
     noise: Array = scipy.fft.irfft(white * slope, size)[:samples]
+    return noise
+
+
+def assorted_noise(samples: int, rate: Hertz, random: np.random.Generator) -> Array:
+    """Another noise at each draw: a steady and a wavering one, each with a spectrum of its own."""
+    size = scipy.fft.next_fast_len(samples, real=True)
+    octaves = np.log2(np.maximum(np.fft.rfftfreq(size, 1 / rate), 60) / 60)
+    knots, layers = np.linspace(0, octaves[-1], 10), []
+    for _ in range(2):
+        shape = random.uniform(-6, 1) * octaves + np.interp(octaves, knots, random.normal(0, 5, 10))
+        white = scipy.fft.rfft(random.standard_normal(size))
+        layer = scipy.fft.irfft(white * 10 ** (shape / 20), size)[:samples]
+        layers.append(layer / layer.std())
+    steps = random.normal(
+        -6, random.uniform(0, 8), 2 + round(samples / rate * random.uniform(1, 12))
+    )
+    swell = np.interp(np.linspace(0, len(steps) - 1, samples), np.arange(len(steps)), steps)
+    noise: Array = (layers[0] + layers[1] * 10 ** (swell / 20)).astype(np.float32)
     return noise
 
 

@@ -1,15 +1,20 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
+import signal
+import threading
 from typing import Any
 
 import click
 
-from daskspk.cli import audio, data, experiments, results
+from daskspk.cli import audio, data, experiments, results, store
 from daskspk.errors import DaskspkError
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # A batch system's time limit, like Ctrl-C, should take the workers down too.
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -28,3 +33,4 @@ for _module in (audio, data, experiments, results):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)
+main.add_command(store.store)

@@ -1,12 +1,14 @@
 """Commands that run experiments."""
 
+import shlex
+import time
 import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
-from daskspk.cli.options import overrides, store_option, workers_option
+from daskspk.cli.options import cluster_option, overrides, store_option, workers_option
 
 
 @click.command()
@@ -29,12 +31,57 @@ def demo(out: str, workers: int | None) -> None:
 @store_option
 @overrides
 @workers_option
-@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")
-def run(config: str, out: str | None, cluster: str | None, **options: Any) -> None:
+@cluster_option
+@click.option("--detach", is_flag=True, help="Upload, and leave the rest to a standing scheduler.")
+def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
     """Run the experiment in the TOML file CONFIG."""
-    if cluster and options["workers"]:
+    if options["workers"] and options["client"]:
         raise click.UsageError("give --workers or --cluster, not both")
-    _evaluate(config, out or f"results/{Path(config).stem}", client=cluster, **options)
+    if detach and not options["client"]:
+        raise click.UsageError("--detach needs --cluster")
+    out = out or f"results/{Path(config).stem}"
+    if not detach:
+        _evaluate(config, out, **options)
+        return
+    from daskspk import api
+    from daskspk.cli.terminal import Bars
+
+    del options["workers"]
+    with Bars() as bars:
+        api.submit(config, out=out, progress=bars, **options).client.close()
+    click.echo(f"Submitted. Follow it with: daskspk status {shlex.quote(out)}")
+
+
+@click.command()
+@click.argument("config")
+@store_option
+@overrides
+@workers_option
+def plan(config: str, **options: Any) -> None:
+    """List a run's stages and tasks, what is cached, and what the rest will cost."""
+    from daskspk import api
+    from daskspk.cli.terminal import Bars, print_estimate
+
+    with Bars() as bars:
+        estimate = api.plan(config, progress=bars, **options)
+    print_estimate(estimate)
+
+
+@click.command()
+@click.argument("out")
+def status(out: str) -> None:
+    """Say how the run into OUT is getting on. The exit status is 1 if it ended badly."""
+    from daskspk.engine import status
+
+    found = status.status(out)
+    since, seen = (
+        time.strftime("%F %T", time.localtime(t)) for t in (found.started, found.updated)
+    )
+    click.echo(f"{found.state}: started {since} on {found.host}, last heard from {seen}")
+    for stage, (done, tasks) in found.stages.items():
+        click.echo(f"  {stage:<22}{done:>7,} of {tasks:,}")
+    if found.state in ("failed", "interrupted", "lost"):
+        raise click.ClickException(found.message)
 
 
 @click.command()
@@ -48,13 +95,14 @@ def systems(name: str | None) -> None:
 
 def _evaluate(config: str | Path, out: str, **options: Any) -> None:
     from daskspk import api
-    from daskspk.cli.terminal import Bars, print_cube
-    from daskspk.store.results import location
+    from daskspk.cli.terminal import Bars, print_results
+    from daskspk.store.results import beside, location
 
     with Bars() as bars, warnings.catch_warnings():
         warnings.simplefilter("ignore", api.SystemFailedWarning)  # the table names them
         cube = api.evaluate(config, out=out, progress=bars, **options)
-    print_cube(cube)
+    print_results(cube, out)
     click.echo(f"Computed {bars.computed.total():,} tasks. Results: {location(out)}")
+    click.echo(f"Report: {beside(out, 'report.html')}")
     if any(cube.failure.values):
         raise SystemExit(1)

@@ -16,6 +16,12 @@ workers_option = click.option(
     metavar="N",
     help="Local worker processes.  [default: one a core]",
 )
+cluster_option = click.option(
+    "--cluster",
+    "client",
+    metavar="PROFILE|ADDRESS",
+    help="A cluster profile (a TOML file), or the address of a Dask scheduler.",
+)
 _OVERRIDES = [
     click.option("--corpus", metavar="PATH", help="Use this in place of corpus.path."),
     click.option("--noise", metavar="PATH", help="Use this in place of noise.path."),

@@ -1,16 +1,93 @@
 """Commands that read results."""
 
+from typing import Any
+
 import click
+
+from daskspk.cli.options import workers_option
+
+metric_option = click.option(
+    "--metric", metavar="NAME", help="A variable of the cube.  [default: accuracy or eer, by task]"
+)
 
 
 @click.command()
 @click.argument("out")
-@click.option(
-    "--metric", metavar="NAME", help="A variable of the cube.  [default: accuracy or eer, by task]"
-)
-def show(out: str, metric: str | None) -> None:
-    """Print the table of the results in the folder OUT."""
-    from daskspk.cli.terminal import print_cube
-    from daskspk.store.results import open_results
+@metric_option
+@click.option("--intervals", is_flag=True, help="Give each figure its 95% interval.")
+def show(out: str, metric: str | None, intervals: bool) -> None:
+    """Print the table of the results in the folder OUT, or of a run that is under way there."""
+    from daskspk.cli.terminal import print_results
+    from daskspk.engine.status import open_cube
 
-    print_cube(open_results(out), metric)
+    print_results(open_cube(out), out, metric, intervals=intervals)
+
+
+@click.command()
+@click.argument("out")
+@click.argument("other", required=False)
+@metric_option
+@click.option("--system", "systems", multiple=True, metavar="NAME", help="Only these; repeat it.")
+@click.option("--baseline", metavar="NAME", help="Compare each system with this one alone.")
+@click.option("--by-condition", is_flag=True, help="In every cell, and not just their mean.")
+def compare(**options: Any) -> None:
+    """Say which systems really differ: within OUT, or between it and OTHER."""
+    from daskspk.cli.terminal import print_table
+    from daskspk.report import comparison
+    from daskspk.report.tables import comparison_table
+
+    print_table(comparison_table(comparison.compare(**options)))
+
+
+@click.command()
+@click.argument("out")
+@click.option("--to", metavar="FILE", help="The page to write.  [default: OUT/report.html]")
+def report(out: str, to: str | None) -> None:
+    """Write the results in OUT as one HTML page."""
+    from daskspk.report import write_report
+
+    click.echo(f"Wrote {write_report(out, to)}")
+
+
+@click.command()
+@click.argument("out")
+@click.argument("to")
+@click.option(
+    "--format",
+    type=click.Choice(["csv", "latex", "markdown", "netcdf", "kaldi", "audio"]),
+    help="kaldi is scores and trials; audio is what the systems heard.  [default: by TO's suffix]",
+)
+@metric_option
+@click.option("--pcm16", is_flag=True, help="16-bit audio, for Kaldi's programs. It is not exact.")
+@click.option("--store", metavar="DIR|URL", help="For audio.  [default: the run's]")
+def export(**options: Any) -> None:
+    """Write the results in OUT to the file or new folder TO."""
+    from daskspk import exchange
+
+    exchange.export(**options)
+    click.echo(f"Wrote {options['to']}")
+
+
+@click.command()
+@click.argument("out")
+@click.argument("name")
+@click.argument("folder")
+@click.option(
+    "--store", metavar="DIR|URL", help="Where finished work is kept.  [default: the run's]"
+)
+@workers_option
+def score(out: str, name: str, folder: str, **options: Any) -> None:
+    """Add a system NAME to the results in OUT, from the files FOLDER/CONDITION/scores."""
+    import json
+
+    from daskspk import exchange
+    from daskspk.cli.terminal import Bars, print_results
+    from daskspk.places import absolute
+
+    with Bars() as bars:
+        cube = exchange.score(out, name, folder, progress=bars, **options)
+    print_results(cube, out)
+    quoted, path = (json.dumps(text, ensure_ascii=False) for text in (name, absolute(folder)))
+    click.echo(
+        f"To keep it in later runs, add it to `systems`, and:\n[system.{quoted}]\nscores = {path}"
+    )

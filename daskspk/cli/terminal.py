@@ -3,20 +3,27 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import rich.progress
 import rich.table
 import xarray as xr
 from rich import box
 from rich.console import Console
+from rich.filesize import decimal
 
 from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, unknown
-from daskspk.report.tables import Table, notes, paper_table
+from daskspk.report.comparison import ranking
+from daskspk.report.tables import Cell, Table, notes, paper_table
 from daskspk.settings import Params
 from daskspk.settings.section import nested
+from daskspk.store.keeping import Usage
+from daskspk.store.results import open_results
 from daskspk.systems.recipes import DEFAULTS, RECIPES
+
+if TYPE_CHECKING:
+    from daskspk.engine.estimates import Estimate
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -52,6 +59,9 @@ class Bars(Progress):
         super().advance(stage)
         self._bars.advance(self._tasks[stage])
 
+    def say(self, text: str) -> None:
+        self._bars.console.print(text)
+
 
 @contextmanager
 def download_bar() -> Iterator[Callable[[str, int, int], None]]:
@@ -66,36 +76,84 @@ def download_bar() -> Iterator[Callable[[str, int, int], None]]:
         )
 
 
-def print_cube(cube: xr.Dataset, metric: str | None = None) -> None:
-    for table in paper_table(cube, metric):
-        print_table(table)
-    for note in notes(cube):
-        console().print(note, soft_wrap=True)
+def print_results(
+    cube: xr.Dataset, out: str, metric: str | None = None, *, intervals: bool = False
+) -> None:
+    draws = None if "partial" in cube.attrs else open_results(out, "draws").load()
+    for table in paper_table(cube, metric, draws):
+        print_table(table, intervals=intervals)
+    for line in notes(cube) + ([] if draws is None else ranking(cube, draws)):
+        console().print(line, soft_wrap=True)
 
 
-def print_table(table: Table) -> None:
+def print_table(table: Table, *, intervals: bool = False) -> None:
     """A table that is too wide goes on below itself."""
+
+    def text(cell: Cell) -> str:
+        return (
+            "*" * cell.wins
+            + cell.text
+            + f" ({cell.interval})" * (intervals and bool(cell.interval))
+        )
+
     out = console()
-    widths = [
-        2 + max(len(row[i]) for row in table.header + table.rows) for i in range(len(table.rows[0]))
-    ]
+    header, rows = ([list(map(text, row)) for row in part] for part in (table.header, table.rows))
+    widths = [2 + max(map(len, column)) for column in zip(*header, *rows, strict=True)]
     labels, columns = list(range(table.labels)), list(range(table.labels, len(widths)))
-    out.print(f"\n{table.title}", style="bold", soft_wrap=True)
+    wins = "; * beats every other system" * any(cell.wins for row in table.rows for cell in row)
+    out.print(f"\n{table.title}{wins}", style="bold", soft_wrap=True)
     while columns:
         shown = [*labels, columns.pop(0)]
         while columns and sum(widths[i] for i in [*shown, columns[0]]) <= out.width:
             shown.append(columns.pop(0))
         grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for i, before in zip(shown, [None, *shown], strict=False):
-            repeated = before is not None and table.header[0][i] == table.header[0][before]
-            lines = ["" if repeated and not n else row[i] for n, row in enumerate(table.header)]
+            repeated = before is not None and header[0][i] == header[0][before]
+            lines = ["" if repeated and not n else row[i] for n, row in enumerate(header)]
             grid.add_column(
                 "\n".join(lines), justify="left" if i in labels else "right", overflow="fold"
             )
-        for row in table.rows:
+        for row in rows:
             grid.add_row(*(row[i] for i in shown))
         out.print(grid)
         out.print()
+
+
+def print_estimate(estimate: "Estimate") -> None:
+    rows = [
+        [
+            name,
+            f"{s.tasks:,}",
+            f"{s.cached:,}",
+            _time(s.cpu_seconds),
+            _size(s.storage_bytes),
+            _size(s.memory_bytes),
+        ]
+        for name, s in estimate.stages.items()
+    ]
+    header = ["stage", "tasks", "cached", "CPU left", "storage", "largest task"]
+    print_table(Table.plain("Plan", header, rows))
+    console().print(
+        f"About {_time(estimate.cpu_seconds)} of one core like this machine's, "
+        f"{_size(estimate.storage_bytes)} more in the store, and "
+        f"{_size(estimate.memory_bytes)} of memory for each worker.",
+        soft_wrap=True,
+    )
+
+
+def print_usage(stages: dict[str, Usage]) -> None:
+    rows = [[n, f"{s.artefacts:,}", _size(s.bytes), _time(s.seconds)] for n, s in stages.items()]
+    total = _size(sum(stage.bytes for stage in stages.values()))
+    print_table(Table.plain(f"Store: {total}", ["stage", "artefacts", "size", "CPU"], rows))
+
+
+def _size(count: float) -> str:
+    return decimal(round(count))
+
+
+def _time(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds > 5400 else (60, "min") if seconds > 90 else (1, "s")
+    return f"{seconds / size:,.1f} {unit}"
 
 
 def print_systems(name: str | None) -> None:

@@ -1,5 +1,7 @@
 """The public data that `fetch` knows: addresses, checksums and credits."""
 
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 
@@ -152,3 +154,14 @@ DATASETS = {
         "credits its recordings.",
     ),
 }
+
+
+def credits_of(speech: Iterable[str], noise_files: Collection[str]) -> list[str]:
+    """The credits of those of these data sets that an experiment's paths and noise files name."""
+    folders = {part for path in speech for part in path.lower().split("/")}
+    found = [d.credit for d in DATASETS.values() if d.folder in folders - {"noise", "musan"}]
+    if any(f"{name.partition('/')[2]}.flac" in noise_files for name in _NOISES):
+        found.append(_NOISE_CREDIT)
+    if any(re.match(r"(noise|music|speech)-[a-z-]+-\d{4}\.wav", name) for name in noise_files):
+        found.append(DATASETS["musan"].credit)
+    return list(dict.fromkeys(found))

@@ -1,12 +1,13 @@
 """Finding audio files, and reading the lists that people keep about them."""
 
-import gzip
 import os
+import posixpath
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
 from daskspk.errors import DaskspkError
+from daskspk.places import absolute, filesystem, is_url, path_of
 
 MOST_FILES = 10_000_000
 LARGEST_LIST = 2**32
@@ -15,6 +16,8 @@ LONGEST_LINE = 2**20
 
 def audio_files(root: str, extensions: Collection[str] = EXTENSIONS) -> list[tuple[str, ...]]:
     """The audio files at any depth, as sorted path parts. Hidden ones are passed over."""
+    if is_url(root):
+        return _objects(root, extensions)
     found: list[tuple[str, ...]] = []
     folders: list[tuple[str, tuple[str, ...], tuple[int, ...]]] = [(root, (), ())]
     try:
@@ -25,17 +28,35 @@ def audio_files(root: str, extensions: Collection[str] = EXTENSIONS) -> list[tup
                 continue  # a link back up the tree
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
+                    if _is_hidden(entry.name):
                         continue
                     if entry.is_dir():
                         folders.append((entry.path, (*parts, entry.name), (*above, identity)))
-                    elif entry.name[entry.name.rfind(".") :].lower() in extensions:
+                    elif _extension(entry.name) in extensions:
                         found.append((*parts, entry.name))
             if len(found) > MOST_FILES:
                 raise DaskspkError(f"{root} holds over {MOST_FILES:,} audio files; take a part")
     except OSError as error:
         raise DaskspkError(f"cannot list {error.filename}: {error.strerror}") from None
     return sorted(found)
+
+
+def _objects(root: str, extensions: Collection[str]) -> list[tuple[str, ...]]:
+    depth = path_of(root).path.count("/") + 1  # type: ignore[attr-defined]
+    found = (tuple(path.split("/")[depth:]) for path in filesystem(root).find(root))
+    return sorted(
+        parts
+        for parts in found
+        if parts and _extension(parts[-1]) in extensions and not any(map(_is_hidden, parts))
+    )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def _extension(name: str) -> str:
+    return name[name.rfind(".") :].lower()
 
 
 def stem(name: str) -> str:
@@ -51,10 +72,12 @@ def stem(name: str) -> str:
 
 def lines(path: str | Path) -> Iterator[str]:
     """The lines of a UTF-8 text file, which may be gzipped, with any kind of line end."""
-    opener = gzip.open if str(path).lower().endswith(".gz") else open
+    packing = "gzip" if str(path).lower().endswith(".gz") else None
     size = 0
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        with filesystem(str(path)).open(
+            str(path), "rt", compression=packing, encoding="utf-8-sig"
+        ) as file:
             while line := file.readline(LONGEST_LINE):
                 size += len(line)
                 if len(line) == LONGEST_LINE or size > LARGEST_LIST:
@@ -77,6 +100,11 @@ def numbered(path: str | Path) -> Iterator[tuple[int, str]]:
 
 def locate(written: str, *folders: Path) -> str:
     """A listed path, from the first of the folders in which it exists, or else the first."""
+    if is_url(written):
+        return absolute(written)
+    if is_url(folders[0]):
+        scheme, _, rest = str(folders[0]).partition("://")
+        return f"{scheme}://{posixpath.normpath(f'{rest}/{written}')}"
     name = os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
     options = [os.path.normpath(f"{folder}/{name}") for folder in folders]
     if name.startswith("/") or name[1:3] == ":/":

@@ -9,12 +9,13 @@ from daskspk.corpus.table import read_table
 from daskspk.corpus.toolkits import lhotse_manifests, read_kaldi, read_lhotse
 from daskspk.corpus.trees import read_tree
 from daskspk.errors import DaskspkError, refuse, some, unknown
+from daskspk.places import path_of
 from daskspk.settings.experiment import Corpus, Source
 
 
 def read_source(source: Source) -> tuple[str, list[Utterance]]:
     """The layout that a corpus has, and its utterances in order of id."""
-    path = Path(source.path)
+    path = path_of(source.path)
     if not path.exists():
         raise DaskspkError(
             f"there is no corpus at {source.path}; mend the path, or get one: daskspk fetch an4"

@@ -1,13 +1,13 @@
 """Which files hold each named noise and each room."""
 
-import glob
 from collections import defaultdict
 from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
-from daskspk.audio.mixing import COLOURS
+from daskspk.audio.mixing import ASSORTED, COLOURS
 from daskspk.corpus.files import audio_files, stem
 from daskspk.errors import DaskspkError, refuse, unknown
+from daskspk.places import path_of
 from daskspk.settings.experiment import Channel, Noise
 
 FROM_SPEECH = ("babble", "speech-shaped")
@@ -22,7 +22,7 @@ def find_noises(noise: Noise) -> dict[str, list[str]]:
     for name, patterns in noise.types.items():
         if name in names:
             offered[name.lower()] = sorted({f for each in patterns for f in _matching(each, name)})
-    built_in: dict[str, list[str]] = {name: [] for name in (*COLOURS, *FROM_SPEECH)}
+    built_in: dict[str, list[str]] = {name: [] for name in (*COLOURS, ASSORTED, *FROM_SPEECH)}
     return _pick("noise", names, built_in | offered, noise.path)
 
 
@@ -37,11 +37,11 @@ def named_files(folder: str | None) -> dict[str, list[str]]:
     """A folder or a file per type, by its name in lower case."""
     if folder is None:
         return {}
-    if not Path(folder).exists():
+    if not path_of(folder).exists():
         raise DaskspkError(
             f"there is nothing at {folder}; mend the path, or run: daskspk fetch noise"
         )
-    if Path(folder).is_file():
+    if path_of(folder).is_file():
         return {Path(folder).stem.lower(): [folder]}
     types = defaultdict(list)
     for parts in audio_files(folder, NOISE_EXTENSIONS):
@@ -59,19 +59,17 @@ def _without_twins(files: list[str]) -> list[str]:
 
 def _matching(pattern: str, name: str) -> list[str]:
     # The pattern's own folder may have brackets in its name.
-    fixed = next(p for p in (Path(pattern), *Path(pattern).parents) if p.exists())
-    escaped = glob.escape(str(fixed)) + pattern[len(str(fixed)) :]
-    files = []
-    for match in glob.glob(escaped, recursive=True):  # noqa: PTH207
-        if Path(match).is_dir():
-            files += [
-                "/".join((match.rstrip("/"), *p)) for p in audio_files(match, NOISE_EXTENSIONS)
-            ]
-        elif Path(match).suffix.lower() in NOISE_EXTENSIONS:
-            files.append(match)
+    whole = path_of(pattern)
+    fixed = next((p for p in (whole, *whole.parents) if p.exists()), whole)
+    rest, files = pattern[len(str(fixed)) :].strip("/"), []
+    for match in fixed.glob(rest) if rest else [fixed]:
+        if match.is_dir():
+            files += ["/".join((str(match), *p)) for p in audio_files(str(match), NOISE_EXTENSIONS)]
+        elif match.suffix.lower() in NOISE_EXTENSIONS and not match.name.startswith("."):
+            files.append(str(match))
     if not files:
         raise DaskspkError(f"noise.types.{name}: no audio file matches {pattern}")
-    return _without_twins(files)
+    return _without_twins(sorted(files))
 
 
 def _pick(

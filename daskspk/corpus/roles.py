@@ -62,18 +62,20 @@ def make_protocols(manifest: list[Utterance], experiment: Experiment, seed: int)
             sorted(evaluated & {u.speaker for u in extra}),
         )
         if experiment.task == "identification":
-            background, development, trials = _from_enrolment(trials, rules, seed)
+            background, development, trials = from_enrolment(trials, rules.development, seed)
         else:
             # The rest of a corpus's own test split is not for training either.
             others = [u for u in main if u.speaker not in evaluated]
             others = [u for u in others if u.split != (rules.split or "?").lower()]
-            held = _share(by_speaker(others or extra), rules.development, seed)
+            held = share_of(by_speaker(others or extra), rules.development, seed)
             development = [u for u in others + extra if u.speaker in held]
             background = [u for u in others if u.speaker not in held]
         reserved = {u.id for u in development}
         background += [u for u in extra if u.id not in reserved]
         protocols.append(
-            Protocol(_sorted(background), _sorted(development), _paired(trials, rules))
+            Protocol(
+                in_order_of_id(background), in_order_of_id(development), _paired(trials, rules)
+            )
         )
     return protocols
 
@@ -110,10 +112,10 @@ def _in_order(speakers: Iterable[str], rules: Rules, seed: int) -> list[str]:
 
 
 def _trials(speakers: dict[str, Sides], rules: Rules) -> Trials:
-    tests = _sorted(chain.from_iterable(tests for _, tests in speakers.values()))
+    tests = in_order_of_id(chain.from_iterable(tests for _, tests in speakers.values()))
     if rules.enrol == "each":
         return Trials(tuple(Model(u.id, (u,)) for u in tests), tests)
-    return Trials(tuple(Model(s, _sorted(speakers[s][0])) for s in sorted(speakers)), tests)
+    return Trials(tuple(Model(s, in_order_of_id(speakers[s][0])) for s in sorted(speakers)), tests)
 
 
 def _paired(trials: Trials, rules: Rules) -> Trials:
@@ -143,13 +145,13 @@ def _paired(trials: Trials, rules: Rules) -> Trials:
     return Trials(trials.models, trials.tests, Pairs(pairs.tests[keep], pairs.models[keep]))
 
 
-def _from_enrolment(
-    trials: Trials, rules: Rules, seed: int
+def from_enrolment(
+    trials: Trials, share: float, seed: int
 ) -> tuple[list[Utterance], list[Utterance], Trials]:
     """In identification, background and development are the speakers' own enrolment speech."""
     held: set[str] = set()
     for model in trials.models:
-        held |= _share([u.id for u in model.utterances], rules.development, seed)
+        held |= share_of([u.id for u in model.utterances], share, seed)
     models = [
         Model(m.id, tuple(u for u in m.utterances if u.id not in held)) for m in trials.models
     ]
@@ -167,7 +169,7 @@ def _from_enrolment(
     )
 
 
-def _share(names: Iterable[str], share: float, seed: int) -> set[str]:
+def share_of(names: Iterable[str], share: float, seed: int) -> set[str]:
     """A share of the names: at least one if any is asked for, and never all."""
     order = shuffled(names, seed, "development") if share else []
     return set(order[: min(max(1, round(share * len(order))), len(order) - 1)])
@@ -178,5 +180,5 @@ def _used(trials: Trials) -> list[Utterance]:
     return list({u.id: u for u in chain(trials.tests, enrolled)}.values())
 
 
-def _sorted(utterances: Iterable[Utterance]) -> tuple[Utterance, ...]:
+def in_order_of_id(utterances: Iterable[Utterance]) -> tuple[Utterance, ...]:
     return tuple(sorted(utterances, key=lambda u: u.id))

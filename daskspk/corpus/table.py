@@ -10,6 +10,7 @@ from daskspk.audio.decoding import Origin
 from daskspk.corpus.files import lines, locate, stem
 from daskspk.corpus.manifest import Utterance, gender_of
 from daskspk.errors import DaskspkError, refuse
+from daskspk.places import path_of
 
 # Each column, and its other headings. Case, spaces and underscores do not count.
 COLUMNS = {
@@ -30,7 +31,7 @@ SURPLUS = "surplus"
 
 
 def read_table(path: str) -> list[Utterance]:
-    utterances, problems, folder = [], [], Path(path).parent
+    utterances, problems, folder = [], [], path_of(path).parent
     for number, row in _rows(path):
         try:
             utterances.append(_utterance(row, folder))

@@ -1,85 +1,114 @@
-"""Reaching Dask workers: a given client, a scheduler's address, or processes on this machine."""
+"""Reaching Dask workers: a given client, a scheduler's address, a profile, or this machine."""
 
-import logging
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from importlib.machinery import ModuleSpec
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, TypeAlias
 
-import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client
+from distributed.system import MEMORY_LIMIT
 
+from daskspk.engine import preflight
+from daskspk.engine.driver import Graph, Key, Report, on_cluster
+from daskspk.engine.profiles import Profile
+from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError
+from daskspk.places import Place, is_url
+from daskspk.stages.node import Node
+from daskspk.store import Store
 
-LOOPBACK = "127.0.0.1"
+Cluster: TypeAlias = Client | Place | None
 
 
 class Workers(ExitStack):
     """Starts or connects on first use, and on exit closes only what it opened."""
 
-    def __init__(self, cluster: Client | str | None = None, count: int | None = None) -> None:
+    def __init__(
+        self, store: Store, progress: Progress, cluster: Cluster = None, count: int | None = None
+    ) -> None:
         super().__init__()
-        if count is not None and count < 1:
-            raise DaskspkError("there must be at least one worker")
-        self._cluster, self._count = cluster, count
+        if count is not None and (count < 1 or cluster is not None):
+            raise DaskspkError("give either a cluster, or a number of local workers from one up")
+        self.store, self._progress, self._checked = store, progress, False
         self._client = cluster if isinstance(cluster, Client) else None
+        self.profile = None if isinstance(cluster, Client) else _profile(cluster, count)
 
     @property
     def is_remote(self) -> bool:
-        return self._cluster is not None
+        return not (self.profile and self.profile.is_local)
 
     def client(self) -> Client:
         if self._client is None:
-            where = self._cluster or self.enter_context(local_cluster(self._count or CPU_COUNT))
+            assert self.profile
             try:
-                self._client = self.enter_context(Client(where, set_as_default=False))
-            except (OSError, ValueError) as error:
+                self._client = self.enter_context(self.profile.start())
+            except (OSError, ValueError, RuntimeError, TypeError, ImportError) as error:
+                what = self.profile.arguments.get("address", self.profile.kind)
                 raise DaskspkError(
-                    f"cannot reach a Dask scheduler at {where} ({error}); "
-                    "an address looks like tcp://HOST:8786"
+                    f"cannot reach or start {what} ({error.__cause__ or error}); look over the "
+                    "profile, or the address, which is like tcp://HOST:8786"
                 ) from None
+        if self.is_remote and not self._checked:
+            if not self._present(self._client):
+                self._progress.say("Waiting for the first worker.")
+            preflight.check_cluster(self._client, self.store)
+            self._checked = True
         return self._client
+
+    def schedule(self, graph: Graph, wanted: list[Key], report: Report) -> None:
+        on_cluster(self.client(), graph, wanted, report)
 
     def can_see(self, paths: list[str]) -> bool:
         """Whether the workers share this machine's files."""
         if not self.is_remote:
             return True
-        return bool(self.client().submit(_sizes, paths, pure=False).result() == _sizes(paths))
+        theirs = preflight.on_workers(self.client(), _sizes, paths).values()
+        return all(map(_sizes(paths).__eq__, theirs))
+
+    def must_reach(self, place: str, option: str) -> None:
+        preflight.must_reach(self.client(), place, option)
+
+    def memory(self) -> float:
+        """The bytes that the smallest worker may use."""
+        if self.profile and not self.is_remote and not self.profile.arguments:
+            return float(MEMORY_LIMIT * min(1, 1 / (self.profile.workers or CPU_COUNT)))
+        limits = [worker["memory_limit"] for worker in self._present(self.client()).values()]
+        return float(min(filter(None, limits), default=float("inf")))
+
+    def must_offer(self, nodes: Sequence[Node]) -> None:
+        """Dask would wait for ever for a resource. On this machine, one worker is given it."""
+        for needs in {tuple(node.resources.items()) for node in nodes} - {()}:
+            workers = self._present(self.client())
+            if any(all(w["resources"].get(k, 0) >= n for k, n in needs) for w in workers.values()):
+                continue
+            if not self.is_remote:
+                self.client().run(_offer, dict(needs), workers=[min(workers)])
+            elif workers:
+                wanted = ",".join(f"{name}={amount:g}" for name, amount in needs)
+                raise DaskspkError(
+                    f"no worker offers {wanted}; start one with --resources {wanted}"
+                )
+
+    @staticmethod
+    def _present(client: Client) -> dict[str, Any]:
+        workers: dict[str, Any] = client.scheduler_info(n_workers=-1)["workers"]
+        return workers
 
 
-@contextmanager
-def local_cluster(count: int) -> Iterator[LocalCluster]:
-    """Single-threaded worker processes. Nothing listens beyond loopback."""
-    with (
-        _main_left_alone(),
-        dask.config.set({"distributed.worker.profile.enabled": False}),
-        LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            host=LOOPBACK,
-            protocol="tcp",
-            # Even with no dashboard, Dask serves HTTP, and by default on every interface.
-            dashboard_address=f"{LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            worker_dashboard_address=f"{LOOPBACK}:0",
-            silence_logs=logging.CRITICAL,
-            preload=["daskspk.engine.plan"],
-        ) as cluster,
-    ):
-        yield cluster
+def _profile(cluster: Place | None, count: int | None) -> Profile:
+    if cluster is None or cluster == "local":
+        return Profile.read({"workers": count}, "workers")
+    if is_url(cluster) or re.fullmatch(r"[\w.-]+:\d+", str(cluster)):
+        table = {"class": "distributed.Client", "arguments": {"address": str(cluster)}}
+        return Profile.read(table, str(cluster))
+    short = Path("cluster", f"{cluster}.toml")
+    return Profile.load(short if short.is_file() and not Path(cluster).is_file() else Path(cluster))
 
 
-@contextmanager
-def _main_left_alone() -> Iterator[None]:
-    """Keep new workers from running the user's script again, so that it needs no main guard."""
-    main = sys.modules["__main__"]
-    before, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = before
+async def _offer(resources: Mapping[str, float], dask_worker: Any) -> None:
+    await dask_worker.set_resources(**resources)
 
 
 def _sizes(paths: list[str]) -> list[tuple[int, int] | None]:

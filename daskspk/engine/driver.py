@@ -3,7 +3,7 @@
 import time
 import uuid
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,8 +14,8 @@ from distributed import Client, as_completed
 from daskspk.engine.progress import Progress
 from daskspk.engine.task import Failure, Job, run
 from daskspk.errors import DaskspkError
-from daskspk.stages.node import Node, walk
-from daskspk.store import DamagedError, Store
+from daskspk.stages.node import Node, resources_of, walk
+from daskspk.store import DamagedError, StorageError, Store
 
 T = TypeVar("T")
 Key: TypeAlias = tuple[str, str]
@@ -24,11 +24,7 @@ Report: TypeAlias = Callable[[Key, Failure | None], None]
 Scheduler: TypeAlias = Callable[[Graph, list[Key], Report], None]
 
 MOST_PLANS = 30
-PAUSES = (1, 2, 4)  # seconds, after each pass in which the store could not be used
-
-
-class StorageError(Exception):
-    """The store is full, or cannot be reached."""
+PAUSES = (1, 2, 4, 8, 15)  # seconds, after each pass in which the store could not be used
 
 
 def missing(targets: Sequence[Node], store: Store) -> list[Node]:
@@ -63,9 +59,10 @@ def compute(
     token, failures = uuid.uuid4().hex[:8], {}
     names = {key: (node.stage.name, f"{key}-{token}") for key, node in nodes.items()}
     graph: Graph = {}
+    served = _served(nodes)
     for key, node in nodes.items():
         awaited = tuple(dict.fromkeys(p.key for p in node.parents() if p.key in nodes))
-        job = Job(store, node.stage, key, node.params, node.input_keys(), awaited)
+        job = Job(store, node.stage, key, node.params, node.input_keys(), awaited, served[key])
         graph[names[key]] = (run, job, *(names[parent] for parent in awaited))
     stored = {names[key]: node for key, node in nodes.items() if node.stage.stored}
     for label, tasks in Counter(node.stage.label for node in stored.values()).items():
@@ -85,27 +82,35 @@ def compute(
     return failures
 
 
-def on_cluster(client: Callable[[], Client]) -> Scheduler:
-    """The client is asked for only when there is work."""
+def _served(nodes: dict[str, Node]) -> dict[str, tuple[str, ...]]:
+    """For each node, the stored ones that it is computed for: itself, unless it is a sum."""
+    served: dict[str, dict[str, None]] = {key: {} for key in nodes}
+    for key, node in reversed(nodes.items()):
+        if node.stage.stored:
+            served[key] = {key: None}
+        for parent in node.parents():
+            if not parent.stage.stored:
+                served[parent.key] |= served[key]
+    return {key: tuple(keys) for key, keys in served.items()}
 
-    def schedule(graph: Graph, wanted: list[Key], report: Report) -> None:
-        with warnings.catch_warnings():
-            # The graph holds the manifest, which has to travel one way or another.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            futures = client().get(graph, wanted, sync=False)
-        try:
-            done = as_completed(futures, client().loop, with_results=True, raise_errors=False)
-            for future, result in done:
-                if future.status == "cancelled":
-                    raise DaskspkError("the scheduler was lost; run the same command to go on")
-                if future.status == "error":
-                    result = Failure(future.key[0], f"a worker died or failed: {result[1]}")
-                report(future.key, result)
-        finally:
-            for future in futures:
-                future.release()
 
-    return schedule
+def on_cluster(client: Client, graph: Graph, wanted: list[Key], report: Report) -> None:
+    needs = {name: own for name, task in graph.items() if (own := resources_of(task[1].params))}
+    with warnings.catch_warnings():
+        # The graph holds the manifest, which has to travel one way or another.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        resources = defaultdict(dict, needs).__getitem__ if needs else None
+        futures = client.get(graph, wanted, sync=False, resources=resources)
+    try:
+        for future, result in as_completed(futures, client.loop, True, raise_errors=False):
+            if future.status == "cancelled":
+                raise DaskspkError("the scheduler was lost; run the same command to go on")
+            if future.status == "error":
+                result = Failure(future.key[0], f"a worker died or failed: {result[1]}")
+            report(future.key, result)
+    finally:
+        for future in futures:
+            future.release()
 
 
 def on_threads(graph: Graph, wanted: list[Key], report: Report) -> None:

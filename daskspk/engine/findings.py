@@ -5,7 +5,6 @@ from statistics import median
 
 from daskspk.corpus.manifest import by_speaker
 from daskspk.engine.preparation import Prepared
-from daskspk.settings import Experiment
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,8 @@ class Findings:
     problems: list[str]  # empty if a run can start
 
 
-def findings(experiment: Experiment, prepared: Prepared, *, with_protocol: bool) -> Findings:
+def findings(prepared: Prepared, *, with_protocol: bool) -> Findings:
+    experiment = prepared.experiment
     survey, rate, lines = prepared.survey, experiment.sample_rate, []
     for number, source in enumerate([experiment.corpus, *experiment.corpus.background]):
         if utterances := [u for u in survey.manifest if u.corpus == number]:

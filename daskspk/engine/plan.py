@@ -1,19 +1,34 @@
 """The second phase of a run: a pure function from settings and survey to nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, product
+from typing import TypeAlias
 
-from daskspk.corpus.protocol import numbered
 from daskspk.errors import DaskspkError
-from daskspk.settings import Experiment, Params
-from daskspk.stages import results
+from daskspk.settings import Experiment
+from daskspk.stages import figures
 from daskspk.stages.mixing import mixtures
-from daskspk.stages.node import Node
-from daskspk.systems.back_end import scores
-from daskspk.systems.catalogue import BACK_ENDS, System
+from daskspk.stages.node import Node, walk
+from daskspk.systems.catalogue import System
 from daskspk.systems.material import Condition, Material
+from daskspk.systems.scoring import calibration, listed, scored
 from daskspk.systems.sizes import sized
+
+Imported: TypeAlias = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a plan is made from. A detached run takes this to the cluster."""
+
+    experiment: Experiment
+    systems: list[System]
+    materials: dict[int, list[Material]]  # by seed, then by fold
+    imported: Imported
+    packs: list[str]  # the keys of the decoded audio
+    skipped: list[str]
 
 
 @dataclass
@@ -25,26 +40,36 @@ class Repeat:
     mixtures: dict[Condition, list[Node]]
     cells: dict[tuple[str, Condition], Node] = field(default_factory=dict)
     pooled: dict[tuple[str, str], Node] = field(default_factory=dict)  # by system and channel
-    params: dict[str, list[Params]] = field(default_factory=dict)  # by system, then by fold
+    systems: dict[str, list[System]] = field(default_factory=dict)  # with each fold's sizes
 
 
 @dataclass
 class Plan:
-    experiment: Experiment
-    systems: list[System]
+    inputs: Inputs
     conditions: list[Condition]
     repeats: dict[int, Repeat] = field(default_factory=dict)
     records: list[Node] = field(default_factory=list)  # of the training mixtures
 
-    def figures(self) -> Iterator[Node]:
+    @cached_property
+    def targets(self) -> list[Node]:
+        found: list[Node] = []
         for repeat in self.repeats.values():
-            yield from (repeat.trials, *repeat.cells.values(), *repeat.pooled.values())
+            found += [repeat.trials, *repeat.cells.values(), *repeat.pooled.values()]
+            found += chain.from_iterable(repeat.mixtures.values())
+        return found + self.records
 
-    def targets(self) -> Iterator[Node]:
-        yield from self.figures()
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return walk(self.targets)
+
+    def keys(self) -> list[str]:
+        """All that a run of this plan keeps in the store."""
+        return self.inputs.packs + [node.key for node in self.nodes if node.stage.stored]
+
+    def figures_of(self, system: str) -> Iterator[Node]:
         for repeat in self.repeats.values():
-            yield from chain.from_iterable(repeat.mixtures.values())
-        yield from self.records
+            yield from (repeat.cells[system, condition] for condition in self.conditions)
+            yield from (repeat.pooled[system, c] for c in self.inputs.experiment.channel.test)
 
 
 def conditions_of(experiment: Experiment) -> list[Condition]:
@@ -55,11 +80,9 @@ def conditions_of(experiment: Experiment) -> list[Condition]:
     ]
 
 
-def make_plan(
-    experiment: Experiment, systems: list[System], materials: dict[int, list[Material]]
-) -> Plan:
-    plan = Plan(experiment, systems, conditions_of(experiment))
-    for seed, folds in materials.items():
+def make_plan(inputs: Inputs) -> Plan:
+    plan = Plan(inputs, conditions_of(inputs.experiment))
+    for seed, folds in inputs.materials.items():
         records = {
             condition: [
                 mixtures(batch=part.batch) for fold in folds for part in fold.tests(condition)
@@ -67,8 +90,9 @@ def make_plan(
             for condition in plan.conditions
             if condition.noise
         }
-        repeat = plan.repeats[seed] = Repeat(folds, _trial_list(folds), records)
-        for system in systems:
+        trials = listed([fold.protocol.trials for fold in folds])
+        repeat = plan.repeats[seed] = Repeat(folds, trials, records)
+        for system in inputs.systems:
             try:
                 _add_system(repeat, system, plan)
             except DaskspkError as error:
@@ -78,22 +102,24 @@ def make_plan(
 
 
 def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
-    repeat.params[system.name] = [sized(system.params, fold) for fold in repeat.folds]
-    folds = [
-        scores(BACK_ENDS[params.back_end](params, fold), params.norm, fold, plan.conditions)
-        for params, fold in zip(repeat.params[system.name], repeat.folds, strict=True)
-    ]
-    shared = {"trials": repeat.trials, "metrics": plan.experiment.metrics}
-    for condition, *parts in zip(plan.conditions, *folds, strict=True):
-        repeat.cells[system.name, condition] = results.cell(scores=list(chain(*parts)), **shared)
-    for channel in plan.experiment.channel.test:
+    experiment, name, seed = plan.inputs.experiment, system.name, repeat.folds[0].seed
+    repeat.systems[name] = [sized(system, fold) for fold in repeat.folds]
+    folds = list(zip(repeat.systems[name], repeat.folds, strict=True))
+    calibrations: list[Node] | None = [] if system.members else None
+    if system.params.scores:
+        scores = [[[plan.inputs.imported[seed, name, c]] for c in plan.conditions]]
+    else:
+        scores = [
+            scored(own, fold, list(map(fold.hearing, plan.conditions))) for own, fold in folds
+        ]
+        if experiment.protocol.development and not system.members:
+            calibrations = [calibration(own, fold) for own, fold in folds]
+    shared = {"trials": repeat.trials, "metrics": experiment.metrics}
+    for condition, *parts in zip(plan.conditions, *scores, strict=True):
+        repeat.cells[name, condition] = figures.cell(
+            scores=list(chain(*parts)), calibrations=calibrations, **shared
+        )
+    for channel in experiment.channel.test:
         noisy = sorted(c for c in plan.conditions if c.noise and c.channel == channel)
-        cells = [repeat.cells[system.name, c] for c in noisy or [Condition(channel=channel)]]
-        repeat.pooled[system.name, channel] = results.pool(cells=cells, **shared)
-
-
-def _trial_list(folds: list[Material]) -> Node:
-    trials = [fold.protocol.trials for fold in folds]
-    numbers = numbered(*(side for each in trials for side in (each.tests, each.models)))
-    sides = zip(numbers[::2], numbers[1::2], trials, strict=True)
-    return results.trial_list(folds=[results.Labels(t, m, each.pairs) for t, m, each in sides])
+        cells = [repeat.cells[name, c] for c in noisy or [Condition(channel=channel)]]
+        repeat.pooled[name, channel] = figures.pool(cells=cells, **shared)

@@ -13,7 +13,8 @@ from daskspk.corpus.roles import limit_speakers, make_protocols
 from daskspk.engine import checks
 from daskspk.engine.cluster import Workers
 from daskspk.engine.driver import compute, on_threads
-from daskspk.engine.plan import Plan, make_plan
+from daskspk.engine.imported import import_scores
+from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.progress import Progress
 from daskspk.engine.survey import Survey, Wanted, survey
 from daskspk.errors import DaskspkError, refuse
@@ -22,7 +23,7 @@ from daskspk.settings import Experiment
 from daskspk.stages.mixing import Channel, noise_from_speech
 from daskspk.stages.node import Node
 from daskspk.stages.survey import Clip
-from daskspk.store import Artefact, Store
+from daskspk.store import Artefact, StorageError, Store
 from daskspk.systems.catalogue import System, resolve
 from daskspk.systems.material import Material
 from daskspk.systems.noises import share_out
@@ -62,9 +63,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Prepared:
+    experiment: Experiment
     survey: Survey
     plan: Plan | None
     problems: list[str]
+
+    def checked(self) -> Plan:
+        if self.plan is None:
+            raise DaskspkError("\n".join(self.problems))
+        return self.plan
 
 
 def prepare(request: Request, store: Store, workers: Workers, progress: Progress) -> Prepared:
@@ -94,8 +101,12 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
             ]
     plan = None
     with _noting(problems):
-        plan = make_plan(experiment, request.systems, materials)
-    return Prepared(found, None if problems else plan, list(dict.fromkeys(problems)))
+        imported = import_scores(experiment, request.systems, materials, store)
+        packs = [node.key for node in (*found.packs, *imported.values())]
+        plan = make_plan(
+            Inputs(experiment, request.systems, materials, imported, packs, found.bad_files)
+        )
+    return Prepared(experiment, found, None if problems else plan, list(dict.fromkeys(problems)))
 
 
 def _material(
@@ -136,5 +147,7 @@ def _noise_from_speech(
 def _noting(problems: list[str]) -> Iterator[None]:
     try:
         yield
+    except StorageError:
+        raise
     except DaskspkError as error:
         problems.append(str(error))

@@ -14,3 +14,6 @@ class Progress:
 
     def advance(self, stage: str) -> None:
         self.computed[stage] += 1
+
+    def say(self, text: str) -> None:
+        """Something that explains a wait."""

@@ -19,7 +19,7 @@ def write_scores(plan: Plan, store: Store, path: Path) -> None:
     finished, repeats = store.finished(), plan.repeats.values()
     index = _index(plan, store)
     index.to_zarr(path, group="scores", consolidated=False)
-    shape = (len(plan.systems), len(plan.conditions), index.sizes["trial"])
+    shape = (len(plan.inputs.systems), len(plan.conditions), index.sizes["trial"])
     size = -(-shape[2] // -(-shape[2] // CHUNK))
     scores = zarr.open_group(path, path="scores").create_array(
         "score",
@@ -36,7 +36,7 @@ def write_scores(plan: Plan, store: Store, path: Path) -> None:
             return Artefact(store, key)["scores"]
         return np.full(sum(len(fold.protocol.trials) for fold in repeat.folds), np.nan, np.float32)
 
-    for i, system in enumerate(plan.systems):
+    for i, system in enumerate(plan.inputs.systems):
         for start in range(0, shape[1], together):
             conditions = plan.conditions[start : start + together]
             rows = [np.concatenate([cell(r, system.name, c) for r in repeats]) for c in conditions]
@@ -77,7 +77,7 @@ def _index(plan: Plan, store: Store) -> xr.Dataset:
             for name, (dims, _) in parts[0].items()
         },
         {
-            "system": np.array([system.name for system in plan.systems], object),
+            "system": np.array([system.name for system in plan.inputs.systems], object),
             "noise": ("condition", np.array([name or "clean" for name in noises], object)),
             "snr": ("condition", np.array(snrs)),
             "channel": ("condition", np.array(channels, object)),

@@ -1,41 +1,120 @@
-"""A whole run: survey, plan, compute, assemble."""
+"""A whole run: survey, plan, compute, assemble. The same steps finish a detached one."""
 
-from os import PathLike
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import xarray as xr
+from distributed import Future, fire_and_forget, worker_client
 
 from daskspk.engine.cluster import Workers
 from daskspk.engine.cube import assemble
-from daskspk.engine.driver import compute, on_cluster, persist
+from daskspk.engine.driver import compute, missing, persist
+from daskspk.engine.estimates import refuse_too_large
+from daskspk.engine.groups import write_cost, write_draws
+from daskspk.engine.outline import Outline
+from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.engine.raw_scores import write_scores
+from daskspk.engine.status import Journal
 from daskspk.errors import DaskspkError, refuse
-from daskspk.store import Store, results
+from daskspk.store import Store, keeping, results
 
 
-def run(
-    request: Request,
-    store: Store,
-    workers: Workers,
-    progress: Progress,
-    out: str | PathLike[str] | None,
-) -> xr.Dataset:
+@dataclass(frozen=True)
+class Destination:
+    store: Store
+    out: str | None
+    report: Callable[[str], object]  # called on `out` once the results are there
+
+
+def run(request: Request, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
     """Damage may reach back to the decoded audio, so each new attempt starts at the survey."""
 
     def attempt() -> xr.Dataset:
-        prepared = prepare(request, store, workers, progress)
-        if (plan := prepared.plan) is None:
-            raise DaskspkError("\n".join(prepared.problems))
-        failures = compute(list(plan.targets()), store, on_cluster(workers.client), progress)
-        cube = assemble(plan, store, failures, prepared.survey.bad_files)
-        if cube.eer.isnull().all():
-            causes = zip(cube.system.values, cube.failure.values, strict=True)
-            refuse("every system failed", [f"{name}: {cause}" for name, cause in causes])
-        if out is not None:
-            with results.replacing(out) as draft:
-                cube.to_zarr(draft, consolidated=False)
-                write_scores(plan, store, draft)
-        return cube
+        plan = prepare(request, to.store, workers, journal).checked()
+        return _finish(plan, to, workers, journal)
 
-    return persist(attempt, store)
+    return persist(attempt, to.store)
+
+
+def detach(request: Request, to: Destination, workers: Workers, journal: Journal) -> Plan:
+    """All of a run that needs this machine's files. `hand_over` does the rest."""
+    plan = persist(lambda: prepare(request, to.store, workers, journal).checked(), to.store)
+    _admit(plan, to.store, workers)
+    if to.out:
+        workers.must_reach(results.beside(to.out, "status.json"), "--out")
+    journal.claim(plan.keys())
+    journal.outline(Outline.of(plan))
+    journal.state = "submitted"
+    return plan
+
+
+def hand_over(plan: Plan, to: Destination, workers: Workers) -> "Future[xr.Dataset]":
+    client = workers.client()
+    future = client.submit(finish_on_cluster, _Sealed(plan.inputs), _Sealed(to), pure=False)
+    fire_and_forget(future)
+    client.run_on_scheduler(int)  # a round trip, so that nothing is left unsent on exit
+    return future
+
+
+class _Sealed:
+    """Dask would search a dataclass for futures, and rebuild it."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+def finish_on_cluster(sealed: _Sealed, where: _Sealed) -> xr.Dataset:
+    """If its worker dies, Dask starts this again on another, and it resumes."""
+    inputs, to = sealed.value, where.value
+    assert isinstance(inputs, Inputs)
+    assert isinstance(to, Destination)
+    with (
+        worker_client() as client,
+        Journal(to.store, to.out, Progress()) as journal,
+        Workers(to.store, journal, client) as workers,
+    ):
+
+        def attempt() -> xr.Dataset:
+            if not to.store.finished().issuperset(inputs.packs):
+                raise DaskspkError("some decoded audio is lost; run the same command to upload it")
+            return _finish(plan, to, workers, journal)
+
+        plan = make_plan(inputs)
+        return persist(attempt, to.store)
+
+
+def _admit(plan: Plan, store: Store, workers: Workers) -> bool:
+    """Refuse what the workers cannot do. Returns whether there is anything to do."""
+    if nodes := missing(plan.targets, store):
+        refuse_too_large(plan, nodes, workers.memory())
+        workers.must_offer(nodes)
+    return bool(nodes)
+
+
+def _finish(plan: Plan, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
+    store, outline, failures = to.store, Outline.of(plan), {}
+    journal.claim(keys := plan.keys())
+    if _admit(plan, store, workers):
+        journal.outline(outline)
+        failures = compute(plan.targets, store, workers.schedule, journal)
+    cube = assemble(outline, store, failures)
+    causes = zip(cube.system.values, cube.failure.values, strict=True)
+    if failed := [f"{name}: {cause}" for name, cause in causes if cause]:
+        journal.state, journal.message = "failed", "\n".join(failed)
+    if cube.eer.isnull().all():
+        journal.outline(None)
+        refuse("every system failed", failed)
+    if to.out and not keeping.is_current(store, to.out, cube.attrs["run"]):
+        # Results with holes in them push whole ones aside, and not away.
+        whole = not results.attributes(to.out).get("failed", 1)
+        with results.replacing(to.out, keep_old=whole and bool(failed)) as draft:
+            cube.to_zarr(draft, consolidated=False)
+            write_scores(plan, store, draft)
+            write_draws(outline, store, draft)
+            write_cost(plan, store, draft)
+        to.report(to.out)
+        keeping.keep(store, to.out, cube.attrs["run"], keys)
+    journal.outline(None)
+    return cube

@@ -1,9 +1,7 @@
 """The first phase of a run: bring the audio into the store, and learn what it is."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,21 +10,24 @@ from daskspk.arrays import Hertz, Seconds
 from daskspk.audio.decoding import Origin
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.noises import find_noises, find_rooms
+from daskspk.corpus.stamps import stamps_of
 from daskspk.engine.cluster import Workers
-from daskspk.engine.driver import compute, on_cluster, on_threads
+from daskspk.engine.driver import compute, on_threads
 from daskspk.engine.progress import Progress
 from daskspk.errors import refuse
+from daskspk.places import is_url
 from daskspk.settings import Experiment
 from daskspk.stages.batching import batched
 from daskspk.stages.node import Node
 from daskspk.stages.survey import Clip, Kind, decode_pack
-from daskspk.store import Artefact, Store
+from daskspk.store import Store
+from daskspk.store.artefact import marks_of
 
 PACK_BYTES = 2**24
 MOST_IN_PACK = 500
 BYTES_PER_SECOND = 32_000
 
-Stamp = list[tuple[int, int, int]]
+Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its pack
 
 
 @dataclass
@@ -74,11 +75,11 @@ def survey(
     result = Survey(
         packs=[p for kind in (speech, noises, rooms) for packs in kind.values() for p in packs]
     )
-    _decode(result.packs, store, workers, progress)
+    notes = _decode(result.packs, store, workers, progress)
 
     for number, utterances in corpora.items():
         for utterance, (pack, _, file) in zip(
-            utterances, _files(speech[number], store, result), strict=True
+            utterances, _files(speech[number], notes, result), strict=True
         ):
             result.rates.update([file["rate"]] if "rate" in file else [])
             pieces = file.get("clips", [])
@@ -92,7 +93,7 @@ def survey(
         for name, packs in kind.items():
             found[name] = [
                 Clip(Path(origin.path).name, pack=pack, **file["clips"][0])
-                for pack, origin, file in _files(packs, store, result)
+                for pack, origin, file in _files(packs, notes, result)
                 if "clips" in file
             ]
     return result
@@ -101,7 +102,7 @@ def survey(
 def _packs(
     origins: list[Origin], rate: Hertz, kind: Kind, segment: Seconds | None = None
 ) -> list[Node]:
-    stamps = {origin.path: _stamp(origin) for origin in {o.path: o for o in origins}.values()}
+    stamps = stamps_of(origins)
 
     def size(origin: Origin) -> float:
         whole = sum(stamp[0] for stamp in stamps[origin.path])
@@ -116,48 +117,33 @@ def _packs(
     ]
 
 
-def _stamp(origin: Origin) -> Stamp:
-    """What shows that a file may have changed. Later keys hash its samples, and not this.
-
-    No program can set the third value, the time of the last change, back. A command is stamped
-    by the files that it names.
-    """
-    paths, stamp = [origin.path], []
-    if origin.is_command:
-        with suppress(ValueError):
-            paths = shlex.split(origin.path)
-    for path in map(Path, paths):
-        with suppress(OSError, ValueError):
-            if not origin.is_command or path.is_file():
-                status = path.stat()
-                stamp.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return stamp
-
-
-def _decode(packs: list[Node], store: Store, workers: Workers, progress: Progress) -> None:
+def _decode(packs: list[Node], store: Store, workers: Workers, progress: Progress) -> Notes:
     finished = store.finished()
-    for pack in packs:
-        files = Artefact(store, pack.key).notes["files"] if pack.key in finished else []
-        if any(file.get("retry") for file in files):
-            store.withdraw(pack.key)
-            finished.discard(pack.key)
-    if needed := [pack for pack in packs if pack.key not in finished]:
-        origins = [pack.params["origins"][0] for pack in needed]
-        # A command may rest on this machine's programs and working folder.
-        here = any(o.is_command for o in origins) and workers.is_remote
-        shared = not here and workers.can_see([origin.path for origin in origins[:1000]])
-        scheduler = on_cluster(workers.client) if shared else on_threads
-        failures = compute(needed, store, scheduler, progress)
+    marks = marks_of(store, finished & {pack.key for pack in packs})
+    for key, mark in marks.items():
+        if any(file.get("retry") for file in mark["notes"]["files"]):
+            store.withdraw(key)
+            finished.discard(key)
+    needed = [pack for pack in packs if pack.key not in finished]
+    local = [p for p in needed if not all(is_url(o.path) for o in p.params["origins"])]
+    origins = [pack.params["origins"][0] for pack in local]
+    # A command may rest on this machine's programs and working folder.
+    here = workers.is_remote and any(o.is_command for p in local for o in p.params["origins"])
+    if local and (here or not workers.can_see([origin.path for origin in origins[:1000]])):
+        failures = compute(local, store, on_threads, progress)
         refuse("decoding failed", [str(failure) for failure in failures.values()])
+    if needed:
+        failures = compute(needed, store, workers.schedule, progress)
+        refuse("decoding failed", [str(failure) for failure in failures.values()])
+    marks |= marks_of(store, {pack.key for pack in needed})
+    return {key: mark["notes"]["files"] for key, mark in marks.items()}
 
 
 def _files(
-    packs: Sequence[Node], store: Store, result: Survey
+    packs: Sequence[Node], notes: Notes, result: Survey
 ) -> Iterator[tuple[str, Origin, dict[str, Any]]]:
     for pack in packs:
-        for origin, file in zip(
-            pack.params["origins"], Artefact(store, pack.key).notes["files"], strict=True
-        ):
+        for origin, file in zip(pack.params["origins"], notes[pack.key], strict=True):
             if "problem" in file:
                 result.bad_files.append(f"{origin} {file['problem']}")
             yield pack.key, origin, file

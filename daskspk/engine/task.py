@@ -1,20 +1,28 @@
 """What one Dask task does. It never raises: it returns a failure, which dependants hand on."""
 
+import ctypes
+import hashlib
 import threading
 import time
-import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, is_dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks)
+from dask.sizeof import sizeof
 from threadpoolctl import ThreadpoolController
 
 from daskspk.errors import DaskspkError
-from daskspk.stages.node import Stage
-from daskspk.store import Artefact, DamagedError, Store
+from daskspk.stages.node import UTTERANCE, Stage
+from daskspk.store import Artefact, DamagedError, StorageError, Store
+
+# A digest of this package, as it was when this process loaded it.
+CODE = hashlib.sha256(
+    "".join(f.read_text("utf-8") for f in sorted(Path(__file__).parents[1].rglob("*.py"))).encode()
+).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,6 @@ class Failure:
     stage: str
     cause: str
     kind: Literal["error", "damage", "storage"] = "error"  # another try may cure the last two
-    trace: str = ""
 
     def __str__(self) -> str:
         return f"{self.stage}: {self.cause}"
@@ -38,44 +45,66 @@ class Job:
     params: Mapping[str, Any]
     inputs: Mapping[str, str | list[str]]
     awaited: tuple[str, ...]  # the inputs that this graph makes, as `run` gets their results
+    served: tuple[str, ...]  # the artefacts that need this task
+    code: str = field(default_factory=lambda: CODE)
 
 
-def run(job: Job, *results: Any) -> Any:
+@dataclass(frozen=True)
+class Sums:
+    """Partial sums, and by task the share of its time that one artefact is to be charged."""
+
+    value: Any
+    seconds: dict[str, float]
+
+
+def run(job: Job, *results: Any) -> Sums | Failure | None:
     """Returns the partial sums, or None once the artefact is in the store."""
-    if failure := next((result for result in results if isinstance(result, Failure)), None):
-        return failure
-    sums = {
-        key: result for key, result in zip(job.awaited, results, strict=True) if result is not None
-    }
-
-    def fetch(key: str) -> Any:
-        return sums[key] if key in sums else Artefact(job.store, key)
-
+    UTTERANCE.set("")
     try:
         # Dask runs a task again when it loses the result; another run may also have got there.
-        if job.stage.stored and job.store.has(job.key):
-            return None
-        inputs = {
-            name: fetch(keys) if isinstance(keys, str) else [fetch(key) for key in keys]
-            for name, keys in job.inputs.items()
-        }
-        start = time.process_time()
-        with _one_thread():
-            values = job.stage.run(job.store, {**job.params, **inputs})
-        if not job.stage.stored:
-            return values
-        job.store.write(job.key, job.stage.name, values, seconds=time.process_time() - start)
+        if all(map(job.store.has, job.served)):
+            return None if job.stage.stored else Failure(job.stage.label, "withdrawn", "damage")
+        failure = next((result for result in results if isinstance(result, Failure)), None)
+        return failure or _compute(job, dict(zip(job.awaited, results, strict=True)))
     except DamagedError as error:
         return Failure(job.stage.label, str(error), "damage")
-    except OSError as error:
-        return Failure(job.stage.label, f"{error}", "storage")
+    except StorageError as error:
+        return Failure(job.stage.label, str(error), "storage")
     except Exception as error:
-        cause = (
-            str(error) if isinstance(error, DaskspkError) else f"{type(error).__name__}: {error}"
-        )
-        notes = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
-        return Failure(job.stage.label, cause + notes, trace=traceback.format_exc())
+        named = isinstance(error, DaskspkError)
+        cause = str(error) if named else f"{type(error).__name__}: {error}"
+        return Failure(job.stage.label + (UTTERANCE.get() and f" of {UTTERANCE.get()}"), cause)
+
+
+def _compute(job: Job, results: dict[str, Sums | None]) -> Sums | None:
+    if job.code != CODE:
+        raise DaskspkError("a worker has another daskspk; install this one there, and restart it")
+    sums = {key: result for key, result in results.items() if result}
+
+    def fetch(key: str) -> Any:
+        return sums[key].value if key in sums else Artefact(job.store, key)
+
+    inputs = {
+        name: fetch(keys) if isinstance(keys, str) else [fetch(key) for key in keys]
+        for name, keys in job.inputs.items()
+    }
+    _keep_heap()
+    start = time.thread_time()
+    with _one_thread():
+        values = job.stage.run(job.store, {**job.params, **inputs})
+    seconds = {key: spent for each in sums.values() for key, spent in each.seconds.items()}
+    seconds[job.key] = (time.thread_time() - start) / len(job.served)
+    if not job.stage.stored:
+        return Sums(values, seconds)
+    job.store.write(job.key, job.stage.name, values, seconds=sum(seconds.values()))
     return None
+
+
+@sizeof.register(Sums)  # type: ignore[untyped-decorator]
+def _size(sums: Sums) -> int:
+    """Dask places tasks, and spills, by size."""
+    value = sums.value
+    return int(sizeof(list(vars(value).values()) if is_dataclass(value) else value))
 
 
 _lock = threading.Lock()
@@ -92,6 +121,15 @@ def _one_thread() -> Iterator[None]:
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
+
+
+@cache
+def _keep_heap() -> None:
+    """Dask has glibc hand freed memory back at once. Faulting it in again took a third of a run."""
+    mmap_threshold, trim_threshold = -3, -1
+    with suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**27)
 
 
 @cache

@@ -27,3 +27,10 @@ def speech_frames(energy: Array, depth: Decibels, rise: float) -> Array:
 def quietest(energy: Array, share: float) -> Array:
     """The indices of the quietest frames. An utterance need not start with silence."""
     return np.argsort(energy, kind="stable")[: max(1, round(share * len(energy)))]
+
+
+def quality_of(energy: Array) -> tuple[Decibels, float]:
+    """An estimate of the SNR, and the logarithm of how many frames hold speech."""
+    noise = float(energy[quietest(energy, 0.3)].mean()) + TINY
+    snr = 10 * np.log10(max(float(energy.mean()) / noise - 1, 0.1))
+    return min(snr, 30.0), float(np.log(speech_frames(energy, 30, 0.3).sum()))

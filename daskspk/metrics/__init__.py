@@ -1,6 +1,7 @@
 """Error rates of scored trials. A higher score says "same speaker" more strongly."""
 
-from daskspk.metrics.detection import Roc, eer, min_dcf
+from daskspk.metrics.calibration import actual_dcf, cllr
+from daskspk.metrics.detection import Roc, eer, eer_rocch, min_cllr, min_dcf
 from daskspk.metrics.identification import accuracy
 
-__all__ = ["Roc", "accuracy", "eer", "min_dcf"]
+__all__ = ["Roc", "accuracy", "actual_dcf", "cllr", "eer", "eer_rocch", "min_cllr", "min_dcf"]

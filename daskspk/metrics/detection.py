@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from daskspk.arrays import Array
+from daskspk.metrics._counts import hull_corners
 
 
 @dataclass(frozen=True)
@@ -14,11 +17,13 @@ class Roc:
     """Errors as the threshold rises to, then past, each distinct target score.
 
     These are all the curve's corners. Tied scores cross the threshold together, so the order
-    of trials cannot matter.
+    of trials cannot matter. With rows of errors, as in a bootstrap, `eer` and `min_dcf` give
+    a figure for each.
     """
 
     miss: Array
     false_alarm: Array
+    thresholds: Array
 
     @classmethod
     def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "Roc":
@@ -35,21 +40,45 @@ class Roc:
             rejected[:, 1] += np.searchsorted(block, levels, "right")
             total += len(block)
         missed = np.repeat(np.r_[0, counts.cumsum()], 2)
-        return cls(missed / len(targets), (total - np.r_[0, rejected.ravel(), total]) / total)
+        false_alarm = (total - np.r_[0, rejected.ravel(), total]) / total
+        return cls(missed / len(targets), false_alarm, np.r_[-np.inf, levels.repeat(2), np.inf])
 
-    def eer(self) -> float:
+    @cached_property
+    def hull(self) -> "Roc":
+        """The convex hull: what the best rising map of the scores could reach."""
+        kept = hull_corners(self.miss, self.false_alarm)
+        return Roc(self.miss[kept], self.false_alarm[kept], self.thresholds[kept])
+
+    def eer(self) -> Any:
         """Where the curve, with its corners joined by straight lines, has equal errors."""
         excess = self.miss - self.false_alarm
-        after = int(np.searchsorted(excess, 0))
-        return float(np.interp(0, excess[after - 1 : after + 1], self.miss[after - 1 : after + 1]))
+        ends = np.argmax(excess >= 0, axis=-1)[..., None] + [-1, 0]
+        (short, over), (low, high) = (
+            np.take_along_axis(a, ends, -1).T for a in (excess, self.miss)
+        )
+        return _plain(low + (high - low) * short / (short - over))
 
-    def min_dcf(self, p_target: float, c_miss: float, c_fa: float) -> float:
+    def eer_threshold(self) -> float:
+        """The target score nearest to where the errors are equal."""
+        return float(self.thresholds[1 + np.abs(self.miss - self.false_alarm)[1:-1].argmin()])
+
+    def miss_at(self, false_alarms: Array) -> Array:
+        """The DET curve."""
+        return np.asarray(np.interp(-false_alarms, -self.false_alarm, self.miss))
+
+    def min_cllr(self) -> float:
+        """Each side of the hull is a pool of trials with one likelihood ratio: its slope."""
+        shares = np.array([np.diff(self.hull.miss), -np.diff(self.hull.false_alarm)])
+        shares = shares[:, shares.all(axis=0)]
+        return float((shares * np.log2(shares.sum(axis=0) / shares)).sum() / 2)
+
+    def min_dcf(self, p_target: float, c_miss: float, c_fa: float) -> Any:
         """The lowest detection cost, over that of the better of always and never accepting."""
         if not (0 < p_target < 1 and c_miss > 0 and c_fa > 0):
             raise ValueError("p_target must lie between 0 and 1, and both costs above 0")
         miss, false_alarm = c_miss * p_target, c_fa * (1 - p_target)
         costs = miss * self.miss + false_alarm * self.false_alarm
-        return float(costs.min() / min(miss, false_alarm))
+        return _plain(costs.min(axis=-1) / min(miss, false_alarm))
 
 
 def eer(scores: ArrayLike, is_target: ArrayLike) -> float:
@@ -58,7 +87,25 @@ def eer(scores: ArrayLike, is_target: ArrayLike) -> float:
     >>> eer([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
     0.5
     """
-    return Roc.of(scores, is_target).eer()
+    return float(Roc.of(scores, is_target).eer())
+
+
+def eer_rocch(scores: ArrayLike, is_target: ArrayLike) -> float:
+    """The equal error rate on the ROC's convex hull. With few targets it is the lower one.
+
+    >>> eer_rocch([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+    0.25
+    """
+    return float(Roc.of(scores, is_target).hull.eer())
+
+
+def min_cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
+    """Cllr, in bits, after the best rising map from scores to log-likelihood ratios.
+
+    >>> min_cllr([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+    0.5
+    """
+    return Roc.of(scores, is_target).min_cllr()
 
 
 def min_dcf(
@@ -73,7 +120,7 @@ def min_dcf(
     >>> min_dcf([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
     0.5
     """
-    return Roc.of(scores, is_target).min_dcf(p_target, c_miss, c_fa)
+    return float(Roc.of(scores, is_target).min_dcf(p_target, c_miss, c_fa))
 
 
 def split(scores: ArrayLike, is_target: ArrayLike) -> tuple[Array, Array]:
@@ -89,3 +136,7 @@ def split(scores: ArrayLike, is_target: ArrayLike) -> tuple[Array, Array]:
     if labels.all() or not labels.any():
         raise ValueError("error rates need both target and non-target trials")
     return scores[labels], scores[~labels]
+
+
+def _plain(figures: Array) -> Any:
+    return figures if figures.ndim else float(figures)

@@ -2,22 +2,46 @@
 
 import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from daskspk.errors import DaskspkError, some, unknown
+from daskspk.errors import some
+from daskspk.report import views
+from daskspk.report.comparison import leaders
 
-PERCENT = ("accuracy", "eer")
-TITLES = {"accuracy": "Accuracy", "eer": "EER", "min_dcf": "minDCF"}
+
+class Cell(NamedTuple):
+    text: str
+    interval: str = ""
+    wins: bool = False
+
+    @classmethod
+    def of(cls, metric: str, value: float, *ends: float) -> "Cell":
+        ends = ends if np.isfinite(ends).all() else ()
+        return cls(views.written(value, metric), "–".join(views.written(e, metric) for e in ends))
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
-    header: list[list[str]]
-    rows: list[list[str]]
+    header: list[list[Cell]]
+    rows: list[list[Cell]]
     labels: int  # how many of the first columns name the row
+
+    @classmethod
+    def plain(
+        cls, title: str, header: list[str], rows: list[list[str]], labels: int = 1
+    ) -> "Table":
+        return cls(title, [list(map(Cell, header))], [list(map(Cell, r)) for r in rows], labels)
+
+    @property
+    def caption(self) -> str:
+        cells = [cell for row in self.rows for cell in row]
+        intervals = ", with 95% intervals" * any(cell.interval for cell in cells)
+        wins = " Bold: beats every other system there." * any(cell.wins for cell in cells)
+        return f"{self.title}{intervals}.{wins}"
 
     def turned(self) -> "Table":
         """Rows for columns."""
@@ -25,50 +49,48 @@ class Table:
         return Table(self.title, lines[: self.labels], lines[self.labels :], len(self.header))
 
 
-def main_metric(cube: xr.Dataset) -> str:
-    by_rank = cube.attrs["task"] == "identification" and cube.accuracy.notnull().any()
-    return "accuracy" if by_rank else "eer"
+def paper_table(
+    cube: xr.Dataset, metric: str | None = None, draws: xr.Dataset | None = None
+) -> list[Table]:
+    """A table for each channel, averaged over seeds. With `draws`, real wins are marked.
+
+    Identification has a row for each system, as in He et al.; verification a row for each
+    condition, as in Wang et al.
+    """
+    metric, tables = views.chosen_metric(cube, metric), []
+    title = views.title_of(metric)
+    title += f", mean of {cube.sizes['seed']} seeds" if "seed" in cube.dims else ""
+    groups = [cube, draws] if draws is not None and metric in draws else [cube]
+    for channel, (part, *drawn) in views.by_channel(*groups):
+        ends = ["", "_low", "_high"] if f"{metric}_low" in cube else [""]
+        values, *intervals = (views.lines(part, metric, end) for end in ends)
+        spreads, rows = views.lines(drawn[0], metric) if drawn else {}, []
+        for line, own in values.items():
+            figures = zip(own, *(end[line] for end in intervals), strict=True)
+            cells = [Cell.of(metric, *each) for each in figures]
+            if line in spreads and np.isfinite(own).sum() > 1:
+                best, *level = leaders(own, spreads[line], metric, int(cube.n_speakers.min()))
+                cells[best] = cells[best]._replace(wins=not level)
+            if "partial" in cube.attrs:
+                cells = [Cell("…") if np.isnan(v) else c for v, c in zip(own, cells, strict=True)]
+            rows.append([*map(Cell, line), *cells])
+        header = list(map(Cell, ["noise", "SNR", *cube.system.values]))
+        tables.append(Table(title + (channel and f", channel {channel}"), [header], rows, 2))
+    return tables if views.chosen_metric(cube) == "eer" else [table.turned() for table in tables]
 
 
-def paper_table(cube: xr.Dataset, metric: str | None = None) -> list[Table]:
-    """A table for each channel, averaged over seeds. Identification has a row for each system,
-    as in He et al.; verification a row for each condition, as in Wang et al."""
-    metric = metric or main_metric(cube)
-    valid = [str(name) for name, values in cube.items() if "snr" in values.dims]
-    if metric not in valid:
-        raise DaskspkError(unknown("metric", metric, valid))
-    percent = metric.startswith(PERCENT)
-    title = TITLES.get(metric, metric) + (" (%)" if percent else "")
-    if "seed" in cube.dims:
-        title, cube = (
-            f"{title}, mean of {cube.sizes['seed']} seeds",
-            cube.mean("seed", skipna=False),
-        )
-    channels = (
-        [(f"{title}, channel {c}", cube.sel(channel=c)) for c in cube.channel.values]
-        if "channel" in cube.dims
-        else [(title, cube)]
-    )
-    tables = [
-        _table(part, metric, name, "{:.1f}" if percent else "{:.3f}", 100 if percent else 1)
-        for name, part in channels
-    ]
-    return tables if main_metric(cube) == "eer" else [table.turned() for table in tables]
-
-
-def _table(cube: xr.Dataset, metric: str, title: str, form: str, scale: int) -> Table:
-    values, snrs = cube[metric], [snr for snr in cube.snr.values if np.isfinite(snr)]
-    lines = [("clean", "", values.sel(snr=np.inf).isel(noise=0))]
-    lines += [(n, f"{s:g} dB", values.sel(noise=n, snr=s)) for n in cube.noise.values for s in snrs]
-    if len(lines) > 2:
-        lines.append(("mean", "noisy", values.sel(snr=snrs).mean(["noise", "snr"], skipna=False)))
-        if f"{metric}_pooled" in cube:
-            lines.append(("pooled", "noisy", cube[f"{metric}_pooled"]))
-    rows = [
-        [noise, snr, *("–" if np.isnan(v) else form.format(scale * v) for v in row.values)]
-        for noise, snr, row in lines
-    ]
-    return Table(title, [["noise", "SNR", *map(str, cube.system.values)]], rows, labels=2)
+def comparison_table(found: xr.Dataset) -> Table:
+    metric, rows = found.attrs["metric"], []
+    for row in found.to_dataframe().to_dict("records"):
+        figures = [views.written(row[name], metric, "+") for name in ("difference", "low", "high")]
+        better = "first" if views.as_error(metric) * row["difference"] < 0 else "second"
+        verdict = f"{better} is better" if row["significant"] else "cannot tell"
+        p_value = f"{row['p_value']:.3f}".replace("nan", "–").replace("0.000", "<0.001")
+        rows.append([row["first"], row["second"], row["condition"], *figures, p_value, verdict])
+    title = f"{views.title_of(metric)}, first less second; "
+    title += f"95% intervals, corrected for {len(rows):,} comparisons"
+    header = ["first", "second", "condition", "difference", "low", "high", "p", "verdict"]
+    return Table.plain(title, header, rows, labels=3)
 
 
 def notes(cube: xr.Dataset) -> list[str]:
@@ -76,6 +98,11 @@ def notes(cube: xr.Dataset) -> list[str]:
     names = cube.system.values
     counts = [int(cube[name].mean()) for name in ("n_tests", "n_target", "n_nontarget")]
     lines = ["Each cell: {:,} tests, {:,} target and {:,} non-target trials.".format(*counts)]
+    if "partial" in cube.attrs:
+        lines = [
+            "UNFINISHED: cells marked … are still to come. `daskspk status` says how the run is; "
+            "any earlier results are in results.zarr."
+        ] + lines * bool(counts[0])
     if cube.attrs["task"] == "verification" and cube.closed_set.any():
         closed = some(list(names[cube.closed_set.values]))
         lines.append(f"Closed-set EER, since scoring sees every enrolled speaker: {closed}.")

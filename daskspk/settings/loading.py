@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from daskspk.errors import DaskspkError
+from daskspk.places import absolute
 from daskspk.settings.experiment import Experiment
 
-Config: TypeAlias = str | PathLike[str] | Mapping[str, Any]
+Config: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Experiment
 
 LARGEST_FILE = 2**20
 
@@ -23,6 +24,8 @@ def load(
     max_speakers: int | None = None,
 ) -> Experiment:
     """Read a TOML file, or a dict of the same shape whose paths start at the working folder."""
+    if isinstance(config, Experiment):
+        return config
     if isinstance(config, Mapping):
         values, file, folder = dict(config), "the experiment", Path.cwd()
     else:
@@ -30,8 +33,7 @@ def load(
     for table, path in (("corpus", corpus), ("noise", noise)):
         if path is not None:
             given = values.get(table)
-            place = str(path) if "://" in str(path) else str(Path(path).expanduser().absolute())
-            values[table] = (given if isinstance(given, dict) else {}) | {"path": place}
+            values[table] = (given if isinstance(given, dict) else {}) | {"path": absolute(path)}
     if systems:
         values["systems"] = systems
     if max_speakers is not None:

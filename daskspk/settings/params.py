@@ -1,12 +1,23 @@
 """The parameters of a system. The built-in systems change some of these defaults."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
 from daskspk.settings import enhancers
-from daskspk.settings.section import Count, Positive, Section, Share, Whole, dotted, nested
+from daskspk.settings.plugins import Plugin, named
+from daskspk.settings.section import (
+    Count,
+    Location,
+    Positive,
+    Section,
+    Several,
+    Share,
+    Whole,
+    dotted,
+)
 
 Iterations = Annotated[Whole, Field(le=200)]
 Atoms = Annotated[Count, Field(le=8192)]
@@ -120,18 +131,36 @@ class Norm(Section):
     top: Annotated[Count, Field(ge=2)] = 40
 
 
+class Fusion(Section):
+    side_information: bool = True
+    ridge: Positive = 1.0
+    copies: Annotated[Whole, Field(le=20)] = 4
+
+
+_HEARING = ("enhancer", "multi_condition", "sample_rate", "spectrum", "norm")
+_CEPSTRAL = (*_HEARING, "vad", "mfcc", "ubm")
+_VECTORS = ("lda", "scoring", "plda")
+_DICTIONARIES = ("patch", "background_dictionary", "dictionary", "lasso", "noise_dictionary")
 SECTIONS = {
-    "gmm-ubm": ("mfcc", "ubm", "map"),
-    "gmm-svm": ("mfcc", "ubm", "svm"),
-    "ivector": ("mfcc", "ubm", "ivector", "lda", "scoring", "plda"),
-    "sparse": ("patch", "background_dictionary", "dictionary", "lasso", "noise_dictionary"),
+    "gmm-ubm": (*_CEPSTRAL, "map"),
+    "gmm-svm": (*_CEPSTRAL, "svm"),
+    "ivector": (*_CEPSTRAL, "ivector", *_VECTORS),
+    "sparse": (*_HEARING, "vad", *_DICTIONARIES),
+    "embedding": (*_HEARING, "embedder", *_VECTORS),
+    "fusion": ("members", "fusion"),
+    "imported": ("scores",),
 }
-ALWAYS = ("back_end", "enhancer", "multi_condition", "sample_rate", "spectrum", "vad", "norm")
+ENHANCERS = ("none", "rpca", "ss", "wiener", "mmse", "nmf", "lrr", "pwf", "nne")
 
 
 class Params(Section):
-    back_end: Literal["gmm-ubm", "gmm-svm", "ivector", "sparse"] = "gmm-ubm"
-    enhancer: Literal["none", "rpca", "ss", "wiener", "mmse", "nmf", "lrr", "pwf", "nne"] = "none"
+    back_end: Literal[
+        "gmm-ubm", "gmm-svm", "ivector", "sparse", "embedding", "fusion", "imported"
+    ] = "gmm-ubm"
+    enhancer: Annotated[str | Plugin, PlainValidator(named("enhancer", ENHANCERS))] = "none"
+    embedder: Annotated[Plugin | None, PlainValidator(named("embedder"))] = None
+    members: Several[str] = ()
+    scores: Location | None = None
     scoring: Literal["plda", "cosine"] = "plda"
     multi_condition: bool = False
     sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] | None = None
@@ -151,6 +180,7 @@ class Params(Section):
     lasso: Lasso = Lasso()
     noise_dictionary: NoiseDictionary = NoiseDictionary()
     norm: Norm = Norm()
+    fusion: Fusion = Fusion()
 
     rpca: enhancers.Rpca = enhancers.Rpca()
     ss: enhancers.Subtraction = enhancers.Subtraction()
@@ -166,23 +196,39 @@ class Params(Section):
         found = {
             "mfcc.cepstra cannot exceed mfcc.bands": self.mfcc.cepstra > self.mfcc.bands,
             "spectrum.hop cannot exceed spectrum.window": self.spectrum.hop > self.spectrum.window,
+            "it needs an embedder": self.back_end == "embedding" and not self.embedder,
+            "it needs members": self.back_end == "fusion" and not self.members,
+            "it needs scores": self.back_end == "imported" and not self.scores,
         }
         return [message for message, applies in found.items() if applies]
 
     def in_use(self) -> dict[str, Any]:
         """The settings of the stages that this system has, by dotted key."""
-        sections = {*ALWAYS, *SECTIONS[self.back_end], self.enhancer}
+        sections = {"back_end", *SECTIONS[self.back_end]}
+        if "enhancer" in sections and isinstance(self.enhancer, str):
+            sections.add(self.enhancer)
         if self.scoring == "cosine":
             sections.discard("plda")
-        return dotted(self.model_dump(include=sections))
+        values = {name: value for name, value in self if name in sections}
+        return dotted(
+            {
+                k: v.model_dump(mode="json") if isinstance(v, Section) else v
+                for k, v in values.items()
+            }
+        )
 
     def changed(self, values: Mapping[str, Any]) -> Self:
-        return self.model_validate(nested(dotted(self.model_dump()) | dict(values)))
+        """With other values for keys of sections."""
+        changed = self
+        for key, value in values.items():
+            name, _, inner = key.partition(".")
+            section = getattr(changed, name).model_copy(update={inner: value})
+            changed = changed.model_copy(update={name: section})
+        return changed
 
     def filled(self, values: Mapping[str, Any]) -> Self:
         """Set those of the values that are unset."""
-        present = dotted(self.model_dump())
-        return self.changed({key: value for key, value in values.items() if present[key] is None})
+        return self.changed({k: v for k, v in values.items() if attrgetter(k)(self) is None})
 
 
 def _set(size: int | None) -> int:

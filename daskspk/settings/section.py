@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from daskspk.errors import refuse, unknown
+from daskspk.places import absolute
 
 T = TypeVar("T")
 
@@ -29,8 +30,7 @@ def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
 
 def _anchored(path: str, info: ValidationInfo) -> str:
     """Relative paths start at the experiment file's folder."""
-    folder = (info.context or {}).get("folder", Path.cwd())
-    return path if "://" in path else str((folder / Path(path).expanduser()).resolve())
+    return absolute(path, (info.context or {}).get("folder"))
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -65,7 +65,7 @@ class Section(BaseModel):
         """Every valid key, dotted."""
         for name, field in cls.model_fields.items():
             if not field.exclude:
-                yield name
+                yield field.alias or name
             for inner in _sections(field.annotation):
                 yield from (f"{name}.{key}" for key in inner.keys())  # noqa: SIM118
 

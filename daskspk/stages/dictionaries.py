@@ -34,26 +34,30 @@ class View(Keyed):
     shape: PatchShape
     vad: Vad
 
-    def patches(self, store: Store, batch: Batch) -> Iterator[tuple[Patches, Array]]:
+    def patches(
+        self, store: Store, batch: Batch, audio: Sequence[Artefact]
+    ) -> Iterator[tuple[Patches, Array]]:
         """Each utterance's patches, and those of them that hold speech."""
         shape, rate, filters = self.shape, self.front.rate(batch), None
         if shape.bands:
             filters = mel_filters(
                 rate, self.front.analysis(rate).fft, shape.bands, LOWEST, HIGHEST * rate
             )
-        for magnitudes in self.front.spectra(store, batch):
+        for magnitudes in self.front.spectra(store, batch, audio):
             found = Patches.of(magnitudes, filters, shape.exponent, shape.context)
             yield found, found.frames[speech_frames(found.energy, self.vad.depth, self.vad.rise)]
 
 
 @stage("features", version=1)
-def sample_patches(store: Store, batch: Batch, view: View, share: float, seed: int) -> Values:
+def sample_patches(
+    store: Store, batch: Batch, view: View, share: float, seed: int, audio: Sequence[Artefact] = ()
+) -> Values:
     """A share of the speech patches, to train the background dictionary on."""
     kept = [
         speech[
             generator(seed, clip.id).permutation(len(speech))[: max(1, round(share * len(speech)))]
         ]
-        for clip, (_, speech) in zip(batch.clips, view.patches(store, batch), strict=True)
+        for clip, (_, speech) in zip(batch.clips, view.patches(store, batch, audio), strict=True)
     ]
     return {"frames": np.vstack(kept), "lengths": np.array([len(each) for each in kept])}
 
@@ -83,10 +87,15 @@ def level_dictionary(sample: Sequence[Array], dictionary: Artefact, n_nonzero: i
 
 @stage("enrol", version=1)
 def speaker_dictionary(
-    store: Store, batch: Batch, view: View, background: Artefact, params: Dictionary
+    store: Store,
+    batch: Batch,
+    view: View,
+    background: Artefact,
+    params: Dictionary,
+    audio: Sequence[Artefact] = (),
 ) -> Values:
     """K-SVD from the background dictionary (section 4.1 of the paper; 3.1.3 differs), then cut."""
-    speech = np.vstack([speech for _, speech in view.patches(store, batch)])
+    speech = np.vstack([speech for _, speech in view.patches(store, batch, audio)])
     frames, start, n_nonzero = unit_rows(speech), unit_rows(background["atoms"]), params.n_nonzero
     atoms = ksvd(frames, start, n_nonzero, params.iterations, replace_idle=False)
     atoms = mca.prune(atoms, start, frames, params.speaker_atoms, params.prune, n_nonzero)
@@ -104,9 +113,10 @@ def score_sparse(
     pairs: Pairs | None,
     penalty: float,
     noise: NoiseDictionary | None,
+    audio: Sequence[Artefact] = (),
 ) -> Values:
     joint, rows = _joint(models[0], background, penalty, view.shape.exponent), []
-    for found, speech in view.patches(store, batch):
+    for found, speech in view.patches(store, batch, audio):
         coder = _with_noise(joint, found, view, noise) if noise else joint.coder
         rows.append(joint.shares(coder, speech))
     return pick(np.array(rows), pairs)

@@ -1,6 +1,6 @@
 """From waveforms, through an enhancer, to spectra and cepstra."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import soxr
 
 from daskspk.arrays import Array, Hertz
 from daskspk.audio.levels import rms_level
-from daskspk.enhance import enhance
+from daskspk.enhance import enhance, restore
 from daskspk.features.activity import speech_frames
 from daskspk.features.cepstra import cepstra, mel_filters, with_deltas
 from daskspk.features.normalisation import normalise
@@ -17,7 +17,7 @@ from daskspk.settings.enhancers import Enhancer
 from daskspk.settings.params import Mfcc, Params, Spectrum, Vad
 from daskspk.stages.mixing import Batch, listen
 from daskspk.stages.node import Values, stage
-from daskspk.store import Store
+from daskspk.store import Artefact, Store
 from daskspk.store.keys import Keyed
 
 
@@ -30,8 +30,13 @@ class FrontEnd(Keyed):
 
     @classmethod
     def of(cls, params: Params) -> "FrontEnd":
-        own = getattr(params, params.enhancer, None)
-        return cls(params.spectrum, params.enhancer, own, params.sample_rate)
+        """A user's enhancer is a stage of its own, whose `audio` the methods are given."""
+        name = params.enhancer if isinstance(params.enhancer, str) else "none"
+        return cls(params.spectrum, name, getattr(params, name, None), params.sample_rate)
+
+    @classmethod
+    def plain(cls, sample_rate: Hertz | None) -> "FrontEnd":
+        return cls(Spectrum(), "none", None, sample_rate)
 
     def rate(self, batch: Batch) -> Hertz:
         return self.sample_rate or batch.rate
@@ -44,28 +49,55 @@ class FrontEnd(Keyed):
             return magnitudes
         return enhance(magnitudes, analysis, self.enhancer, self.params)
 
-    def spectra(self, store: Store, batch: Batch) -> Iterator[Array]:
+    def heard(self, store: Store, batch: Batch, audio: Sequence[Artefact]) -> Iterator[Array]:
+        """Each mixture at the system's rate, or what a user's enhancer made of it."""
+        if not audio:
+            rate = self.rate(batch)
+            for waveform, *_ in listen(store, batch):
+                yield waveform if rate == batch.rate else soxr.resample(waveform, batch.rate, rate)
+            return
+        places = {
+            name: (part, end - length, end)
+            for part in audio
+            for name, length, end in zip(
+                part.notes["ids"], part["lengths"], part["lengths"].cumsum(), strict=True
+            )
+        }
+        for part, start, stop in (places[clip.id] for clip in batch.clips):
+            yield part.rows("samples", int(start), int(stop))
+
+    def waveforms(self, store: Store, batch: Batch, audio: Sequence[Artefact]) -> Iterator[Array]:
+        for waveform in self.heard(store, batch, audio):
+            analysis, own = self.analysis(self.rate(batch)), self.params
+            yield restore(waveform, analysis, self.enhancer, own)[0] if own else waveform
+
+    def spectra(self, store: Store, batch: Batch, audio: Sequence[Artefact]) -> Iterator[Array]:
         """Each utterance's enhanced (frames, bins) magnitudes, with its gain taken out."""
         analysis = self.analysis(self.rate(batch))
-        for clip, mixture in zip(batch.clips, listen(store, batch), strict=True):
-            waveform = mixture.waveform - mixture.waveform.mean()
-            if analysis.rate != batch.rate:
-                waveform = soxr.resample(waveform, batch.rate, analysis.rate)
+        for heard in self.heard(store, batch, audio):
+            waveform = heard - heard.mean()
             waveform *= np.float32(10 ** (-rms_level(waveform) / 20))
             magnitudes = self.enhance(analysis.magnitudes(waveform), analysis)
             if not np.isfinite(magnitudes).all():
-                raise ValueError(f"the spectrum of {clip.id} is not finite")
+                raise ValueError("the spectrum is not finite")
             yield magnitudes
 
 
 @stage("features", version=1)
-def features(store: Store, batch: Batch, front: FrontEnd, mfcc: Mfcc, vad: Vad) -> Values:
+def features(
+    store: Store,
+    batch: Batch,
+    front: FrontEnd,
+    mfcc: Mfcc,
+    vad: Vad,
+    audio: Sequence[Artefact] = (),
+) -> Values:
     """Normalised MFCCs of the speech frames."""
     rate = front.rate(batch)
     high = min(mfcc.high or 0.475 * rate, rate / 2)
     filters = mel_filters(rate, front.analysis(rate).fft, mfcc.bands, mfcc.low, high)
     utterances = []
-    for magnitudes in front.spectra(store, batch):
+    for magnitudes in front.spectra(store, batch, audio):
         bands = np.square(magnitudes) @ filters.T
         frames = with_deltas(cepstra(bands, mfcc.cepstra, mfcc.floor), mfcc.deltas)
         speech = speech_frames(bands.sum(axis=1), vad.depth, vad.rise)

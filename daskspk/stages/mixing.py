@@ -10,7 +10,7 @@ import numpy as np
 from daskspk.arrays import Array, Decibels, Hertz, Seconds
 from daskspk.audio import levels, mixing
 from daskspk.seeding import generator, shuffled
-from daskspk.stages.node import Values, stage
+from daskspk.stages.node import UTTERANCE, Values, stage
 from daskspk.stages.survey import Clip, Packs, describe
 from daskspk.store import Store
 from daskspk.store.keys import Keyed
@@ -46,6 +46,10 @@ class Mixing:
     snrs: tuple[Decibels, ...]
     measure: levels.Measure
 
+    def of_size(self, size: int) -> "Mixing":
+        """The first clip's noise and SNR, for that many clips."""
+        return Mixing(self.noises[:1] * size, self.snrs[:1] * size, self.measure)
+
 
 @dataclass(frozen=True)
 class Batch(Keyed):
@@ -70,6 +74,7 @@ def listen(store: Store, batch: Batch) -> Iterator[Mixture]:
     """Each clip of the batch, mixed."""
     packs, channel, rate = Packs(store), batch.channel or Channel(), batch.rate
     for i, clip in enumerate(batch.clips):
+        UTTERANCE.set(clip.id)
         speech = packs.read(clip)
         if channel.rooms:
             room = channel.rooms[generator(*batch.draws, clip.id).integers(len(channel.rooms))]
@@ -88,6 +93,7 @@ def listen(store: Store, batch: Batch) -> Iterator[Mixture]:
         )
         gain = mixing.noise_gain(level, segment, rate, snr, measure)
         yield Mixture(speech + np.float32(gain) * segment, file, offset, gain)
+    UTTERANCE.set("")
 
 
 @stage("mix", version=1)
@@ -134,6 +140,8 @@ def _draw(
     rate: Hertz,
     random: np.random.Generator,
 ) -> tuple[Array, int, int]:
+    if not noise.stretches and noise.name == mixing.ASSORTED:
+        return mixing.assorted_noise(samples, rate, random), -1, 0
     if not noise.stretches:
         return mixing.coloured_noise(noise.name, samples, rate, random), -1, 0
     recordings = [

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
@@ -14,6 +15,8 @@ Function: TypeAlias = Callable[..., Any]
 
 FAN_IN = 4
 STAGES: dict[str, "Stage"] = {}
+# The utterance that a task is working on, for the message if it fails.
+UTTERANCE: ContextVar[str] = ContextVar("utterance", default="")
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ class Node:
         recipe = [self.stage.name, self.stage.version, self.params, self.input_keys()]
         object.__setattr__(self, "key", fingerprint(recipe))
 
+    @property
+    def resources(self) -> Mapping[str, float]:
+        return resources_of(self.params)
+
     def input_keys(self) -> dict[str, str | list[str]]:
         return {
             name: value.key if isinstance(value, Node) else [node.key for node in value]
@@ -79,6 +86,11 @@ class Node:
     def parents(self) -> Iterator["Node"]:
         for value in self.inputs.values():
             yield from [value] if isinstance(value, Node) else value
+
+
+def resources_of(params: Mapping[str, Any]) -> Mapping[str, float]:
+    """What a worker must offer to run a task: only users' code asks for anything."""
+    return params["code"].resources if "code" in params else {}
 
 
 def walk(targets: Iterable[Node], finished: Callable[[Node], bool] = lambda _: False) -> list[Node]:

@@ -59,18 +59,19 @@ def decode_pack(
     """Decode files end to end. `stamps`, their sizes and times, are here only for the key."""
     waveforms: list[Array] = [np.empty(0, np.float32)]
     files, start = [], 0
-    for origin in origins:
-        try:
-            pieces, native = checked_pieces(origin, rate, kind, segment)
-        except BadAudioError as error:
-            files.append({"problem": str(error), "retry": isinstance(error, UnavailableError)})
-            continue
-        clips = []
-        for piece in pieces:
-            clips.append(describe(piece, start, rate, speech=kind == "speech"))
-            start += len(piece)
-        waveforms += pieces
-        files.append({"rate": native, "clips": clips})
+    with decoding.Spool() as spool:
+        for origin in origins:
+            try:
+                pieces, native = checked_pieces(origin, rate, kind, segment, spool)
+            except BadAudioError as error:
+                files.append({"problem": str(error), "retry": isinstance(error, UnavailableError)})
+                continue
+            clips = []
+            for piece in pieces:
+                clips.append(describe(piece, start, rate, speech=kind == "speech"))
+                start += len(piece)
+            waveforms += pieces
+            files.append({"rate": native, "clips": clips})
     return {"samples": np.concatenate(waveforms), "files": files}
 
 
@@ -87,12 +88,16 @@ def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[
 
 
 def checked_pieces(
-    origin: Origin, rate: Hertz, kind: Kind, segment: Seconds | None
+    origin: Origin,
+    rate: Hertz,
+    kind: Kind,
+    segment: Seconds | None,
+    spool: decoding.Spool | None = None,
 ) -> tuple[list[Array], Hertz]:
     """The audio, cut into segments, and the rate that it had; or `BadAudioError`."""
     whole = kind == "speech" and not segment
     waveform, native = decoding.decode(
-        origin, rate, LONGEST_UTTERANCE if whole else decoding.LONGEST
+        origin, rate, LONGEST_UTTERANCE if whole else decoding.LONGEST, spool
     )
     if not len(waveform) or (kind != "room" and len(waveform) < SHORTEST * rate):
         raise BadAudioError(f"is too short: {len(waveform) / rate:.3f} s, under {SHORTEST} s")

@@ -2,6 +2,6 @@
 
 from daskspk.store.artefact import Artefact, DamagedError
 from daskspk.store.keys import fingerprint
-from daskspk.store.store import Store
+from daskspk.store.store import StorageError, Store
 
-__all__ = ["Artefact", "DamagedError", "Store", "fingerprint"]
+__all__ = ["Artefact", "DamagedError", "StorageError", "Store", "fingerprint"]

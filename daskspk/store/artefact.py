@@ -3,9 +3,11 @@
 import json
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import zarr
@@ -14,7 +16,9 @@ from zarr.storage import StorePath, WrapperStore
 
 from daskspk.arrays import Array
 from daskspk.store.keys import fingerprint
-from daskspk.store.store import Store
+from daskspk.store.store import Store, reaching
+
+T = TypeVar("T")
 
 CACHE_BYTES = 2**28
 
@@ -30,10 +34,8 @@ class Artefact:
 
     @cached_property
     def mark(self) -> dict[str, Any]:
-        try:
-            content = self.store.files.cat_file(self.store.path(f"marks/{self.key}"))
-        except FileNotFoundError:
-            raise DamagedError(f"{self.key} is not in the store") from None
+        if (content := self.store.get(f"marks/{self.key}")) is None:
+            raise DamagedError(f"{self.key} is not in the store")
         digest, _, text = content.decode(errors="replace").partition("\n")
         if digest != fingerprint(text):
             self._give_up("its mark fails its checksum")
@@ -79,16 +81,36 @@ class Artefact:
         """An array of utterances laid end to end, as one array for each."""
         return np.split(self[name], self["lengths"].cumsum()[:-1])
 
+    def verify(self) -> None:
+        """Read every chunk from the store itself, one at a time."""
+        for name, metadata in self.mark["arrays"].items():
+            size = _chunk_rows(metadata)
+            for start in range(0, self.length(name), size):
+                self._read(f"{self.mark['place']}/{name}", metadata, slice(start, start + size))
+
     def _read(self, path: str, metadata: dict[str, Any], rows: slice) -> Array:
         array = zarr.Array.from_dict(StorePath(_Strict(self.store.arrays), path), metadata)
         try:
-            return np.asarray(array[rows])
+            with reaching(DamagedError, ValueError):
+                return np.asarray(array[rows])
         except (DamagedError, ValueError) as error:  # Zarr's answer to a wrong checksum
             self._give_up(str(error))
 
     def _give_up(self, reason: str) -> NoReturn:
         self.store.withdraw(self.key)
         raise DamagedError(f"{self.key} is damaged: {reason}")
+
+
+def in_parallel(function: Callable[[str], T], names: Iterable[str], store: Store) -> list[T]:
+    """For many small requests, each of which would wait for an object store."""
+    if store.is_local:
+        return list(map(function, names))
+    with ThreadPoolExecutor(32) as threads:
+        return list(threads.map(function, names))
+
+
+def marks_of(store: Store, keys: Collection[str]) -> dict[str, dict[str, Any]]:
+    return dict(zip(keys, in_parallel(lambda k: Artefact(store, k).mark, keys, store), strict=True))
 
 
 class _Strict(WrapperStore[Any]):

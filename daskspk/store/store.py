@@ -3,30 +3,56 @@
 daskspk-store.json          the format version
 STAGE/KEY.ATTEMPT/          a Zarr group; each attempt at a task has its own
 marks/KEY                   written last: names the attempt that counts
+live/ID, kept/ID            the keys that a live run, or a kept result, needs
 """
 
 import json
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import fsspec
 import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore
 
 from daskspk.errors import DaskspkError
+from daskspk.places import Place, absolute, filesystem, is_url
 from daskspk.store.keys import fingerprint
 from daskspk.store.schema import SCHEMA
 
 FORMAT = 1
-GROUP = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {}}).encode()
+DEFAULT_STORE = "daskspk-store"
+LABEL = "daskspk-store.json"
+GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
+
+
+class StorageError(DaskspkError):
+    """A disk is full, or a service cannot be reached. It may pass."""
+
+
+@contextmanager
+def reaching(*expected: type[Exception]) -> Iterator[None]:
+    """Each storage library raises errors of its own, which share no base."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, (DaskspkError, *expected)):
+            raise
+        raise StorageError(str(error) or type(error).__name__) from error
+
+
+def put(place: str, content: bytes) -> None:
+    """Write a small file, which readers see whole or not at all."""
+    draft = place if is_url(place) else f"{place}.{uuid.uuid4().hex}.partial"
+    with reaching():
+        filesystem(place).pipe_file(draft, content)
+        if draft != place:
+            Path(draft).replace(place)
 
 
 @dataclass(frozen=True)
@@ -34,17 +60,18 @@ class Store:
     url: str
 
     @classmethod
-    def open(cls, place: str | PathLike[str]) -> "Store":
-        """Open the store at a path or URL, creating it if need be."""
-        url = str(place).removeprefix("file://")
-        store = cls(url.rstrip("/") if "://" in url else str(Path(url).expanduser().resolve()))
+    def open(cls, place: Place, *, create: bool = True) -> "Store":
+        """Open the store at a path or URL."""
+        store = cls(absolute(place))
         try:
-            if not store.files.exists(label := store.path("daskspk-store.json")):
-                store.put("daskspk-store.json", json.dumps({"format": FORMAT}).encode())
-            version = json.loads(store.files.cat_file(label))["format"]
-        except (OSError, ValueError, KeyError) as error:
+            if (label := store.get(LABEL)) is None:
+                if not create:
+                    raise DaskspkError(f"there is no store at {store}; name one with --store")
+                store.put(LABEL, label := json.dumps({"format": FORMAT}).encode())
+            version = json.loads(label)["format"]
+        except (StorageError, ValueError, KeyError) as error:
             raise DaskspkError(
-                f"cannot use {store} as the store ({error}); choose another"
+                f"cannot use {store} as the store ({error}); mend that, or choose another"
             ) from None
         if version > FORMAT:
             raise DaskspkError(f"{store} has store format {version}; upgrade daskspk to use it")
@@ -58,13 +85,11 @@ class Store:
 
     @property
     def is_local(self) -> bool:
-        return "://" not in self.url
+        return not is_url(self.url)
 
     @cached_property
     def files(self) -> Any:
-        if self.is_local:
-            return fsspec.filesystem("file", auto_mkdir=True)
-        return fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+        return filesystem(self.url)
 
     @cached_property
     def arrays(self) -> LocalStore | FsspecStore:
@@ -74,38 +99,45 @@ class Store:
         return f"{self.url}/{name}"
 
     def put(self, name: str, content: bytes) -> None:
-        """Write a small file, which readers see whole or not at all."""
-        path = self.path(name)
-        draft = f"{path}.{uuid.uuid4().hex}.partial" if self.is_local else path
-        self.files.pipe_file(draft, content)
-        if self.is_local:
-            Path(draft).replace(path)
+        put(self.path(name), content)
+
+    def get(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError), reaching(FileNotFoundError):
+            return bytes(self.files.cat_file(self.path(name)))
+        return None
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError), reaching(FileNotFoundError):
+            self.files.rm_file(self.path(name))
+
+    def names(self, folder: str) -> set[str]:
+        """The whole files of one of the store's folders."""
+        with suppress(FileNotFoundError), reaching(FileNotFoundError):
+            paths = self.files.ls(self.path(folder), detail=False)
+            return {name for path in paths if "." not in (name := path.rpartition("/")[2])}
+        return set()
 
     def finished(self) -> set[str]:
         """The keys of all artefacts."""
-        try:
-            paths = self.files.ls(self.path("marks"), detail=False)
-        except FileNotFoundError:
-            return set()
-        return {name for path in paths if "." not in (name := path.rpartition("/")[2])}
+        return self.names("marks")
 
     def has(self, key: str) -> bool:
-        return bool(self.files.isfile(self.path(f"marks/{key}")))
+        return self.get(f"marks/{key}") is not None
 
     def withdraw(self, key: str) -> None:
-        with suppress(FileNotFoundError):
-            self.files.rm_file(self.path(f"marks/{key}"))
+        self.remove(f"marks/{key}")
 
     def write(self, key: str, stage: str, values: Mapping[str, Any], **about: Any) -> None:
         """Store the arrays among `values` in Zarr, and the rest, as notes, in the mark."""
         place = f"{stage}/{key}.{uuid.uuid4().hex[:12]}"
-        arrays = {
-            name: self._write_array(place, name, value)
-            for name, value in values.items()
-            if isinstance(value, np.ndarray)
-        }
+        with reaching():
+            arrays = {
+                name: self._write_array(place, name, value)
+                for name, value in values.items()
+                if isinstance(value, np.ndarray)
+            }
         if arrays:
-            self.put(f"{place}/zarr.json", GROUP)
+            self.put(f"{place}/zarr.json", json.dumps(GROUP).encode())
         notes = {name: value for name, value in values.items() if name not in arrays}
         # The mark repeats the arrays' metadata: Zarr gives that no checksum, and it saves a read.
         mark = {"key": key, "stage": stage, "place": place, "arrays": arrays, "notes": notes}

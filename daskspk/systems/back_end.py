@@ -15,7 +15,7 @@ from daskspk.stages import scoring
 from daskspk.stages.batching import batched
 from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Node
-from daskspk.systems.material import CLEAN, Condition, Group, Material
+from daskspk.systems.material import CLEAN, Condition, Group, Hearing, Material
 
 BLOCK_BYTES = 2**26
 
@@ -39,9 +39,9 @@ class BackEnd:
 
 
 def scores(
-    back_end: BackEnd, norm: Norm, material: Material, conditions: Sequence[Condition]
+    back_end: BackEnd, norm: Norm, material: Material, hearings: Sequence[Hearing]
 ) -> Iterator[list[Node]]:
-    """For each condition, the scores of each batch of tests."""
+    """For each hearing, the scores of each batch of tests."""
     trials, enrolled = material.protocol.trials, {}
     impostors = _impostors(material, norm.cohort) if norm.kind != "none" else []
     top = norm.top if norm.kind == "as" else None
@@ -57,15 +57,12 @@ def scores(
         rows, columns = numbered(speech, trials.models)
         return models, scoring.cohort_of_models(scores=raw, tests=rows, models=columns, top=top)
 
-    for condition in conditions:
-        noisy = material.experiment.noise.applies_to == "both"
-        enrolled_in = condition._replace(channel="none") if noisy else CLEAN
-        if enrolled_in not in enrolled:
-            enrolled[enrolled_in] = enrol(enrolled_in)
-        (models, by_model), nodes, start = enrolled[enrolled_in], [], 0
-        for batch, tests in material.tests(condition):
-            pairs = trials.pairs and trials.pairs.within(start, start + len(tests))
-            node, by_test, start = back_end.score(batch, models, pairs), None, start + len(tests)
+    for hearing in hearings:
+        if hearing.enrolled_in not in enrolled:
+            enrolled[hearing.enrolled_in] = enrol(hearing.enrolled_in)
+        (models, by_model), nodes = enrolled[hearing.enrolled_in], []
+        for (batch, tests), pairs in zip(hearing.parts, material.pairs(hearing), strict=True):
+            node, by_test = back_end.score(batch, models, pairs), None
             if t_norm:
                 raw = back_end.score(batch, cohort, None)
                 by_test = scoring.cohort_of_tests(scores=raw, n_tests=len(tests), top=top)

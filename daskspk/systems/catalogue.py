@@ -1,6 +1,6 @@
 """The built-in systems, and how an experiment's names and tables become parameters."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
@@ -9,21 +9,10 @@ from typing import Any
 from daskspk.errors import DaskspkError, refuse, unknown
 from daskspk.settings import Experiment, Params
 from daskspk.settings.section import dotted, nested
-from daskspk.systems.back_end import BackEnd
-from daskspk.systems.ivectors import ivector
-from daskspk.systems.material import Material
-from daskspk.systems.mixtures import gmm_svm, gmm_ubm
-from daskspk.systems.recipes import DEFAULTS, RECIPES
-from daskspk.systems.sparse import sparse
+from daskspk.systems.recipes import DEFAULTS, IMPLIED, RECIPES, Recipe
 
 MOST_SWEPT = 1000
-
-BACK_ENDS: dict[str, Callable[[Params, Material], BackEnd]] = {
-    "gmm-ubm": gmm_ubm,
-    "gmm-svm": gmm_svm,
-    "ivector": ivector,
-    "sparse": sparse,
-}
+BLANK = Recipe("", {}, {})
 
 
 @dataclass(frozen=True)
@@ -32,12 +21,20 @@ class System:
     base: str
     params: Params
     swept: Mapping[str, Any] = field(default_factory=dict)
+    members: tuple["System", ...] = ()
 
-    def departures(self, params: Params) -> dict[str, Any]:
-        """The settings in which `params` differ from what the system's paper prints."""
-        used = params.in_use()
-        printed = RECIPES[self.base].printed.items()
-        return {key: used[key] for key, value in printed if used.get(key, value) != value}
+    @property
+    def closed_set(self) -> bool:
+        """Whether a score depends on who else is enrolled."""
+        return self.params.back_end == "sparse" or any(m.closed_set for m in self.members)
+
+    def settings(self) -> dict[str, Any]:
+        return self.params.in_use() | {f"members.{m.name}": m.settings() for m in self.members}
+
+    def departures(self) -> dict[str, Any]:
+        """The settings that differ from what the system's paper prints."""
+        used, printed = self.params.in_use(), RECIPES.get(self.base, BLANK).printed
+        return {key: used[key] for key, value in printed.items() if used.get(key, value) != value}
 
 
 def resolve(experiment: Experiment) -> list[System]:
@@ -53,9 +50,15 @@ def resolve(experiment: Experiment) -> list[System]:
     return [system for name in experiment.systems for system in systems[name]]
 
 
-def _variants(name: str, experiment: Experiment) -> Iterator[System]:
+def _variants(name: str, experiment: Experiment, within: tuple[str, ...] = ()) -> Iterator[System]:
     base, own = _lineage(name, experiment)
-    recipe, shared = RECIPES[base], dotted(experiment.params)
+    recipe, shared = RECIPES.get(base, BLANK), dotted(experiment.params)
+    if misplaced := [key for key in IMPLIED if key in shared]:
+        raise DaskspkError(f"{experiment.file}: {misplaced[0]} belongs under [system.NAME]")
+    for key in IMPLIED.keys() & own.keys():
+        own.setdefault("back_end", IMPLIED[key])
+    if isinstance(own.get("members"), list):  # this list is no sweep
+        own["members"] = tuple(own["members"])
     preset = own.pop("preset", experiment.preset)
     if preset not in (None, "paper", "default"):
         raise DaskspkError(
@@ -84,15 +87,33 @@ def _variants(name: str, experiment: Experiment) -> Iterator[System]:
         refuse(f"{experiment.file} is not valid for {name}", params.conflicts())
         used.update(in_use := params.in_use())
         swept = {key: in_use[key] for key in lists if key in in_use}
-        label = ", ".join(f"{key}={value}" for key, value in swept.items())
+        label = ", ".join(f"{key}={_shown(value)}" for key, value in swept.items())
         if label not in seen:
             seen.add(label)
-            yield System(f"{name}[{label}]" if swept else name, base, params, swept)
+            members = tuple(_member(m, experiment, (*within, name)) for m in params.members)
+            yield System(f"{name}[{label}]" if swept else name, base, params, swept, members)
     if idle := [key for key in own if key not in used]:
         raise DaskspkError(
             f"{experiment.file}, [system.{name}]: {idle[0]} would do nothing, as {name} has no "
             "such stage; remove it, or set the enhancer or back_end that uses it"
         )
+
+
+def _shown(value: Any) -> str:
+    """A user's function goes by its name and its arguments."""
+    return f"{value['call']}{value['args'] or ''}" if isinstance(value, dict) else str(value)
+
+
+def _member(name: str, experiment: Experiment, within: tuple[str, ...]) -> System:
+    where = f"{experiment.file}: {name}, a member of {within[-1]},"
+    if name in within:
+        raise DaskspkError(f"{where} is a member of itself")
+    member, *others = _variants(name, experiment, within)
+    if others:
+        raise DaskspkError(f"{where} is swept; give it one value for {next(iter(member.swept))}")
+    if member.params.scores:
+        raise DaskspkError(f"{where} has imported scores, and so none for development trials")
+    return member
 
 
 def _lineage(name: str, experiment: Experiment) -> tuple[str, dict[str, Any]]:
@@ -108,6 +129,8 @@ def _lineage(name: str, experiment: Experiment) -> tuple[str, dict[str, Any]]:
         own = table | own
         if base == name and name in RECIPES:
             return name, own
+        if base == name and (kinds := [IMPLIED[key] for key in own if key in IMPLIED]):
+            return kinds[0], own
         if base == name:
             raise DaskspkError(
                 f'{experiment.file}: [system.{name}] needs a base, as in base = "gmm-ubm", unless '

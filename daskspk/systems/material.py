@@ -1,26 +1,34 @@
 """What systems learn from and are tested on: a protocol's utterances, in batches."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby, product
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from daskspk.arrays import Array, Decibels, Seconds
+from daskspk.audio.mixing import ASSORTED
+from daskspk.corpus.development import practice_protocol
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.protocol import Model, Protocol
+from daskspk.corpus.protocol import Model, Pairs, Protocol
 from daskspk.errors import DaskspkError
 from daskspk.seeding import shuffled
-from daskspk.settings import Experiment
+from daskspk.settings import Experiment, Params
 from daskspk.settings.experiment import Trained
 from daskspk.stages.batching import batched
 from daskspk.stages.mixing import Batch, Channel, Mixing, NoiseType
+from daskspk.stages.plugins import enhanced_audio
 from daskspk.stages.survey import Clip
 
 LONGEST_BATCH: Seconds = 600
 MOST_IN_BATCH = 300
+OWN_NOISE = {"train": (ASSORTED,), "train_snr": (0.0, 5.0, 10.0, 20.0)}
+
+_corpus = attrgetter("corpus")
 
 
 class Condition(NamedTuple):
@@ -37,6 +45,13 @@ class Part(NamedTuple):
 
     batch: Batch
     utterances: tuple[Utterance, ...]
+
+
+class Hearing(NamedTuple):
+    """All the tests, heard one way, and the condition in which the models are enrolled."""
+
+    parts: list[Part]
+    enrolled_in: Condition = CLEAN
 
 
 class Group(NamedTuple):
@@ -57,9 +72,9 @@ class Material:
     test_noises: Mapping[str, NoiseType]
     channels: Mapping[str, Channel]
     # Systems share their batches, so that each is built and hashed once.
-    _clean: dict[int, list[Part]] = field(default_factory=dict)
-    _noisy: dict[int, list[Part]] = field(default_factory=dict)
-    _tests: dict[Condition, list[Part]] = field(default_factory=dict)
+    _clean: dict[int, list[Part]] = field(default_factory=dict, init=False)
+    _noisy: dict[int, list[Part]] = field(default_factory=dict, init=False)
+    _tests: dict[Condition, list[Part]] = field(default_factory=dict, init=False)
 
     def seconds(self, utterances: Sequence[Utterance]) -> Seconds:
         return sum(self.clips[u.id].samples for u in utterances) / self.experiment.sample_rate
@@ -80,14 +95,13 @@ class Material:
 
     def training(self, stage: Trained, *, noisy: bool) -> list[Part]:
         """The clean background and, if asked for, its noisy copies."""
-        parts = []
-        ordered = sorted(self.background(stage), key=lambda u: u.corpus)
-        for corpus, utterances in groupby(ordered, key=lambda u: u.corpus):
+        parts, copies = [], self.experiment.noise.train_copies
+        for corpus, utterances in groupby(_by_corpus(self.background(stage)), _corpus):
             if corpus not in self._clean:
                 self._clean[corpus] = self.parts(list(utterances))
             if noisy and corpus not in self._noisy:
                 self._noisy[corpus] = [
-                    c for part in self._clean[corpus] for c in self._copies(part)
+                    c for part in self._clean[corpus] for c in self._copies(part, copies)
                 ]
             parts += self._clean[corpus] + (self._noisy[corpus] if noisy else [])
         return parts
@@ -103,6 +117,71 @@ class Material:
             clean = self._tests[CLEAN]
             self._tests[condition] = [Part(self._batch(u, condition), u) for _, u in clean]
         return self._tests[condition]
+
+    def hearing(self, condition: Condition) -> Hearing:
+        noisy = self.experiment.noise.applies_to == "both"
+        return Hearing(
+            self.tests(condition), condition._replace(channel="none") if noisy else CLEAN
+        )
+
+    def rehearsals(self, copies: int) -> list[Hearing]:
+        """The tests clean, and a few times in the training noises."""
+        each = [[part, *self._copies(part, copies)] for part in self.tests(CLEAN)]
+        return [Hearing(list(parts)) for parts in zip(*each, strict=True)]
+
+    def pairs(self, hearing: Hearing) -> Iterator[Pairs | None]:
+        """The trials of each batch of tests; None where all meet all models."""
+        pairs, start = self.protocol.trials.pairs, 0
+        for part in hearing.parts:
+            yield pairs and pairs.within(start, start + len(part.utterances))
+            start += len(part.utterances)
+
+    @cached_property
+    def practice(self) -> "Material":
+        """The same, with development trials in place of the real ones."""
+        protocol = practice_protocol(self.protocol, self.experiment.task, self.seed)
+        return replace(self, protocol=protocol, test_noises={})
+
+    def with_training_noise(self) -> "Material":
+        """The same; but if the experiment names no training noise, with a built-in one."""
+        if self.experiment.noise.train:
+            return self
+        noise = self.experiment.noise.model_copy(update=OWN_NOISE)
+        experiment = self.experiment.model_copy(update={"noise": noise})
+        return replace(self, experiment=experiment, train_noises={ASSORTED: NoiseType(ASSORTED)})
+
+    def heard(self, batch: Batch, params: Params) -> dict[str, Any]:
+        """The arguments of a stage that listens: the batch, and a user's enhancer's audio.
+
+        Back ends batch the same speech in different ways, so the enhancer has batches of its own.
+        """
+        if isinstance(params.enhancer, str):
+            return {"batch": batch}
+        batches = [batch]
+        if "train" not in batch.draws:
+            homes = {id(home): home for home in (self._homes[c.id] for c in batch.clips)}.values()
+            mixing = batch.mixing
+            batches = [
+                replace(batch, clips=clips, mixing=mixing and mixing.of_size(len(clips)))
+                for clips in homes
+            ]
+        shared = {"code": params.enhancer.code, "rate": params.sample_rate}
+        return {"batch": batch, "audio": [enhanced_audio(batch=b, **shared) for b in batches]}
+
+    @cached_property
+    def _homes(self) -> dict[str, tuple[Clip, ...]]:
+        """One batch for each utterance. Tests share theirs with nothing that trains."""
+        trials = self.protocol.trials
+        roles = [
+            *(list(own) for _, own in groupby(_by_corpus(self.protocol.background), _corpus)),
+            [u for model in trials.models for u in model.utterances],
+            trials.tests,
+        ]
+        homes: dict[str, tuple[Clip, ...]] = {}
+        for role in roles:
+            for batch, _ in self.parts(list({u.id: u for u in role if u.id not in homes}.values())):
+                homes |= {clip.id: batch.clips for clip in batch.clips}
+        return homes
 
     def parts(self, utterances: Sequence[Utterance]) -> list[Part]:
         runs = batched(utterances, lambda u: u.id, lambda u: self._cost([u]), LONGEST_BATCH)
@@ -133,15 +212,19 @@ class Material:
         draws = (self.seed, "test") if mixing or channel else ()
         return Batch(clips, self.experiment.sample_rate, mixing, channel, draws)
 
-    def _copies(self, part: Part) -> list[Part]:
+    def _copies(self, part: Part, most: int | None) -> list[Part]:
         """Each utterance takes the pairs of noise and SNR in an order of its own."""
         noise, clips = self.experiment.noise, part.batch.clips
         choices = list(product(noise.train, noise.train_snr))
         orders = [shuffled(choices, self.seed, "copies", clip.id) for clip in clips]
         copies = []
-        for copy in range(noise.train_copies or len(choices)):
+        for copy in range(len(choices))[:most]:
             names, snrs = zip(*(order[copy] for order in orders), strict=True)
             mixing = Mixing(tuple(self.train_noises[name] for name in names), snrs, noise.measure)
             batch = Batch(clips, part.batch.rate, mixing, None, (self.seed, "train", copy))
             copies.append(Part(batch, part.utterances))
         return copies
+
+
+def _by_corpus(utterances: Sequence[Utterance]) -> list[Utterance]:
+    return sorted(utterances, key=_corpus)

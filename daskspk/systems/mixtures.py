@@ -23,14 +23,14 @@ class Acoustics:
     """A front end, and the UBM trained on it."""
 
     params: Params
-    front: FrontEnd
+    material: Material
     ubm: Node
 
     @classmethod
     def train(cls, params: Params, material: Material) -> "Acoustics":
-        front, components, seed = FrontEnd.of(params), params.ubm.size, material.seed
+        components, seed = params.ubm.size, material.seed
         parts = material.training("ubm", noisy=params.multi_condition)
-        frames = [_features(part.batch, front, params) for part in parts]
+        frames = [_features(part.batch, material, params) for part in parts]
         seconds = sum(material.seconds(part.utterances) for part in parts)
         blocks = spread(frames, tasks_worth(seconds * components * SECONDS_PER_GAUSSIAN))
         count = max(FRAMES_TO_START * components, 20_000) // len(blocks) + 1
@@ -39,10 +39,10 @@ class Acoustics:
         for _ in range(params.ubm.iterations):
             sums = total([ubm.accumulate_ubm(features=block, ubm=model) for block in blocks])
             model = ubm.estimate_ubm(sums=sums, ubm=model)
-        return cls(params, front, model)
+        return cls(params, material, model)
 
     def features(self, batch: Batch) -> Node:
-        return _features(batch, self.front, self.params)
+        return _features(batch, self.material, self.params)
 
     def statistics(self, batch: Batch) -> Node:
         return ubm.statistics(features=self.features(batch), ubm=self.ubm)
@@ -98,5 +98,6 @@ def gmm_svm(params: Params, material: Material) -> BackEnd:
     )
 
 
-def _features(batch: Batch, front: FrontEnd, params: Params) -> Node:
-    return features(batch=batch, front=front, mfcc=params.mfcc, vad=params.vad)
+def _features(batch: Batch, material: Material, params: Params) -> Node:
+    heard = material.heard(batch, params)
+    return features(**heard, front=FrontEnd.of(params), mfcc=params.mfcc, vad=params.vad)

@@ -17,7 +17,10 @@ DEFAULTS: dict[str, Settings] = {
     "gmm-svm": {"mfcc.floor": 10.0},
     "ivector": {"multi_condition": True},
     "sparse": {"spectrum.window": 0.032},
+    "embedding": {"scoring": "cosine"},
 }
+# A table with one of these keys has that back end, and needs no base.
+IMPLIED = {"embedder": "embedding", "members": "fusion", "scores": "imported"}
 
 _HE = {"spectrum.window": 0.02, "spectrum.hop": 0.01, "spectrum.fft": 512, "multi_condition": False}
 _MFCC = {"mfcc.cepstra": 13, "mfcc.deltas": 2}
@@ -81,7 +84,9 @@ RECIPES = {
     "multi-condition": _wang("i-vectors and GPLDA, trained in noise", "none"),
     "ss-tvs": _wang("spectral subtraction, then i-vectors", "ss"),
     "wiener-tvs": _wang("Wiener filter, then i-vectors", "wiener"),
-    "nmf-tvs": _wang("non-negative matrix factorisation, then i-vectors", "nmf", {"mfcc.floor": 10.0}),
+    "nmf-tvs": _wang(
+        "non-negative matrix factorisation, then i-vectors", "nmf", {"mfcc.floor": 10.0}
+    ),
     "mmse-tvs": _wang("MMSE spectral amplitude, then i-vectors", "mmse"),
     "lrr-tvs": _wang("low-rank representation, then i-vectors", "lrr"),
     "rpca-tvs": _wang(

@@ -1,17 +1,31 @@
 """Model sizes that were left unset follow the amount of training speech, up to the papers'."""
 
+from dataclasses import replace
 from math import floor, log2
 
 from daskspk.errors import DaskspkError
+from daskspk.plugins.calling import MOST_DIMENSIONS
 from daskspk.settings import Params
+from daskspk.systems.catalogue import System
 from daskspk.systems.material import Material
 
 LDA_DIMENSIONS = 200
 MOST_LOADINGS = 2**30  # entries of the total variability's largest array
 
 
-def sized(params: Params, material: Material) -> Params:
-    """The same parameters, with every size that the back end needs set."""
+def sized(system: System, material: Material) -> System:
+    """The same system, with every size that it or a member needs set."""
+    members = tuple(sized(member, material) for member in system.members)
+    return replace(system, params=_sized(system.params, material), members=members)
+
+
+def _sized(params: Params, material: Material) -> Params:
+    if params.back_end in ("fusion", "imported"):
+        return params
+    if params.back_end == "embedding":
+        if params.scoring == "cosine":
+            return params.filled({"lda.dimensions": 0})
+        return _with_lda(params, material, MOST_DIMENSIONS)
     sizes: dict[str, int] = {}
     if params.back_end == "sparse":
         seconds = material.seconds(material.background("dictionary"))
@@ -24,12 +38,16 @@ def sized(params: Params, material: Material) -> Params:
     params = params.filled(sizes)
     if params.ubm.size * params.ivector.size**2 // 2 > MOST_LOADINGS:
         raise DaskspkError("each task would need over 8 GB; lower ubm.components or ivector.rank")
+    return _with_lda(params, material, params.ivector.size)
+
+
+def _with_lda(params: Params, material: Material, most: int) -> Params:
     dimensions = params.lda.dimensions
     if dimensions is None:
         # Fewer speakers cannot say which directions to drop.
         speakers = len({u.speaker for u in material.background("plda")})
-        dimensions = LDA_DIMENSIONS if speakers > LDA_DIMENSIONS else params.ivector.size
-    return params.changed({"lda.dimensions": min(dimensions, params.ivector.size)})
+        dimensions = LDA_DIMENSIONS if speakers > LDA_DIMENSIONS else most
+    return params.changed({"lda.dimensions": min(dimensions, most)})
 
 
 def _power_of_two(value: float, least: int, most: int) -> int:

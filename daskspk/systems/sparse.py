@@ -26,10 +26,10 @@ def sparse(params: Params, material: Material) -> BackEnd:
     noise = params.noise_dictionary if params.noise_dictionary.atoms else None
     return BackEnd(
         enrol=lambda group: dictionaries.speaker_dictionary(
-            batch=group.batch, params=params.dictionary, **shared
+            **material.heard(group.batch, params), params=params.dictionary, **shared
         ),
         score=lambda batch, models, pairs: dictionaries.score_sparse(
-            batch=batch,
+            **material.heard(batch, params),
             models=models,
             pairs=pairs,
             penalty=params.lasso.penalty,
@@ -50,7 +50,9 @@ def _background(view: dictionaries.View, params: Params, material: Material) -> 
     frames = sum(material.seconds(part.utterances) for part in parts) / params.spectrum.hop
     share = min(1.0, own.frames / frames)
     patches = [
-        dictionaries.sample_patches(batch=part.batch, view=view, share=share, seed=seed)
+        dictionaries.sample_patches(
+            **material.heard(part.batch, params), view=view, share=share, seed=seed
+        )
         for part in parts
     ]
     blocks = spread(patches, round(share * frames / FRAMES_PER_TASK))

@@ -1,4 +1,4 @@
-"""Where scores meet labels: the list of trials, and the figures of each cell."""
+"""The list of trials, with their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,8 @@ import numpy as np
 from daskspk.arrays import Array
 from daskspk.corpus.protocol import Pairs
 from daskspk.errors import DaskspkError
-from daskspk.metrics import Roc
-from daskspk.metrics.identification import hits
-from daskspk.settings.experiment import Metrics
+from daskspk.metrics.bootstrap import speaker_weights
 from daskspk.stages.node import Values, stage
-from daskspk.store import Artefact
 
 
 @dataclass(frozen=True)
@@ -24,8 +21,8 @@ class Labels:
     pairs: Pairs | None
 
 
-@stage("figures", version=1)
-def trial_list(folds: Sequence[Labels]) -> Values:
+@stage("figures", version=2)
+def trial_list(folds: Sequence[Labels], speakers: Sequence[str]) -> Values:
     """The folds' trials end to end, in the order of their scores."""
     tests, models, first_test, first_model = [], [], 0, 0
     for fold in folds:
@@ -44,28 +41,12 @@ def trial_list(folds: Sequence[Labels]) -> Values:
         "is_target": is_target,
         "test_speaker": test_speaker,
         "model_speaker": model_speaker,
+        "speaker_weights": speaker_weights(speakers),
+        "speakers": speakers,
+        "folds": [len(each) for each in tests],
+        "n_speakers": len(speakers),
         "full": all(fold.pairs is None for fold in folds),
         "n_tests": len(test_speaker),
         "n_target": int(is_target.sum()),
         "n_nontarget": int((~is_target).sum()),
     }
-
-
-@stage("figures", version=1)
-def cell(scores: Sequence[Artefact], trials: Artefact, metrics: Metrics) -> Values:
-    """One system's scores and figures in one condition."""
-    joined, is_target = np.concatenate([part["scores"] for part in scores]), trials["is_target"]
-    roc = Roc.of(joined, is_target)
-    figures = {"eer": roc.eer(), "min_dcf": roc.min_dcf(**metrics.model_dump())}
-    if trials.notes["full"]:
-        figures["accuracy"] = float(np.nanmean(hits(joined, is_target, trials["trial_test"])))
-    return {"scores": joined} | figures
-
-
-@stage("figures", version=1)
-def pool(cells: Sequence[Artefact], trials: Artefact, metrics: Metrics) -> Values:
-    """Figures of several cells' trials under one threshold."""
-    is_target = trials["is_target"]
-    targets = np.concatenate([each["scores"][is_target] for each in cells])
-    roc = Roc.pooled(targets, (each["scores"][~is_target] for each in cells))
-    return {"eer_pooled": roc.eer(), "min_dcf_pooled": roc.min_dcf(**metrics.model_dump())}

@@ -1,0 +1,58 @@
+"""Commands that look after a store."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from daskspk.cli.options import store_option
+
+if TYPE_CHECKING:
+    from daskspk.store import Store
+
+
+@click.group()
+def store() -> None:
+    """List, verify or clean the store of finished work."""
+
+
+def _open(place: str | None) -> "Store":
+    from daskspk.store.store import DEFAULT_STORE, Store
+
+    return Store.open(place or DEFAULT_STORE, create=False)
+
+
+@store.command("list")
+@store_option
+def _list(store: str | None) -> None:
+    """What each stage takes up, and the results that are kept."""
+    from daskspk.cli.terminal import print_usage
+    from daskspk.store import keeping
+
+    print_usage(keeping.usage(opened := _open(store)))
+    for record in keeping.kept_results(opened).values():
+        click.echo(f"kept for {record['out']}: {len(record['keys']):,} artefacts")
+
+
+@store.command("verify")
+@store_option
+def _verify(store: str | None) -> None:
+    """Read every chunk. The next run makes again whatever is damaged."""
+    from daskspk.errors import refuse
+    from daskspk.store import keeping
+
+    refuse("withdrawn, for the next run to make again", keeping.verify(_open(store)))
+    click.echo("Nothing is damaged.")
+
+
+@store.command("clean")
+@store_option
+@click.option("--dry-run", is_flag=True, help="Only say how much would go.")
+def _clean(store: str | None, dry_run: bool) -> None:
+    """Remove what no kept result and no live run needs."""
+    from rich.filesize import decimal
+
+    from daskspk.store import keeping
+
+    freed = keeping.clean(_open(store), dry_run=dry_run)
+    verb = "Would remove" if dry_run else "Removed"
+    click.echo(f"{verb} {freed.artefacts:,} artefacts, {decimal(freed.bytes)}.")

@@ -1,0 +1,72 @@
+"""The very waveforms that the systems hear, as Kaldi data directories."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+from pathlib import Path
+
+import dask.threaded
+import numpy as np
+import soundfile
+
+from daskspk.corpus.exchange import condition_name, kaldi_id, seed_folder, trial_line, trial_names
+from daskspk.engine.plan import Plan
+from daskspk.stages.mixing import listen
+from daskspk.store import Store
+from daskspk.systems.material import CLEAN, Part
+
+
+def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
+    axes = plan.inputs.experiment.axes
+    for seed, repeat in plan.repeats.items():
+        root, folds = to.resolve() / seed_folder(axes, seed), repeat.folds
+        trials = [fold.protocol.trials for fold in folds]
+        folders: dict[str, list[Part]] = {}
+        for condition in plan.conditions:
+            hearings = [fold.hearing(condition) for fold in folds]
+            name, enrolled_in = condition_name(axes, *condition), hearings[0].enrolled_in
+            folders[name] = [part for hearing in hearings for part in hearing.parts]
+            _write(root / name / "trials", starmap(trial_line, trial_names(trials)))
+            enrol = "enrol" if enrolled_in == CLEAN else f"enrol_{condition_name((), *enrolled_in)}"
+            folders[enrol] = [
+                Part(group.batch, tuple(u for model in group.models for u in model.utterances))
+                for fold in folds
+                for group in fold.groups(fold.protocol.trials.models, enrolled_in, alone=False)
+            ]
+        for number, fold in enumerate(folds):
+            if parts := fold.parts(fold.protocol.background):
+                folders["background" + f"_fold{number}" * (len(folds) > 1)] = parts
+        models = [[m.id, *(u.id for u in m.utterances)] for each in trials for m in each.models]
+        _write(root / "models", sorted(" ".join(map(kaldi_id, ids)) + "\n" for ids in models))
+        for name, parts in folders.items():
+            _data_directory(root / name, parts, store, pcm16)
+
+
+def _data_directory(folder: Path, parts: Sequence[Part], store: Store, pcm16: bool) -> None:
+    """Files are numbered, since an id may hold anything."""
+    (folder / "wav").mkdir(parents=True, exist_ok=True)
+    speakers = {kaldi_id(u.id): kaldi_id(u.speaker) for part in parts for u in part.utterances}
+    paths = {name: folder / f"wav/{i:06d}.wav" for i, name in enumerate(sorted(speakers))}
+
+    def save(number: int) -> None:
+        batch = parts[number].batch
+        for clip, (waveform, *_) in zip(batch.clips, listen(store, batch), strict=True):
+            scale = max(1.0, np.abs(waveform).max() / 0.999) if pcm16 else 1
+            with paths[kaldi_id(clip.id)].open("wb") as file:
+                soundfile.write(file, waveform / scale, batch.rate, "PCM_16" if pcm16 else "FLOAT")
+
+    dask.threaded.get(
+        {f"{i}": (save, i) for i in range(len(parts))}, [f"{i}" for i in range(len(parts))]
+    )
+    own = defaultdict(list)
+    for name in paths:
+        own[speakers[name]].append(name)
+    _write(folder / "wav.scp", (f"{name} {path}\n" for name, path in paths.items()))
+    _write(folder / "utt2spk", (f"{name} {speakers[name]}\n" for name in paths))
+    _write(folder / "spk2utt", (f"{name} {' '.join(own[name])}\n" for name in sorted(own)))
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(lines)

@@ -1,0 +1,111 @@
+"""A cube before it has figures: its labels, and the keys under which they will be stored."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from daskspk.corpus.protocol import Trials
+from daskspk.engine.plan import Plan
+from daskspk.store import fingerprint
+from daskspk.store.cube_schema import CUBE_FORMAT
+from daskspk.systems.material import Condition
+
+PACKAGES = "daskspk dask distributed numba numpy scipy soundfile soxr zarr"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Plain values, so that JSON can hold it for `show` while a run is under way."""
+
+    axes: dict[str, list[Any]]
+    keys: dict[str, list[str]]  # of cells, pools and trial lists, in the order of the axes
+    systems: dict[str, list[Any]]  # the coordinates along `system`
+    shared_recording: list[float]
+    calibrated: bool
+    attributes: dict[str, Any]
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Outline":
+        experiment, repeats = plan.inputs.experiment, list(plan.repeats.values())
+        names, channels = [s.name for s in plan.inputs.systems], list(experiment.channel.test)
+        noises, snrs = (
+            list(experiment.noise.test or ["clean"]),
+            [*sorted(experiment.noise.snr), np.inf],
+        )
+        keys = {
+            "cells": [
+                repeat.cells[name, Condition(noise if snr < np.inf else None, snr, channel)].key
+                for name, noise, snr, channel, repeat in product(
+                    names, noises, snrs, channels, repeats
+                )
+            ],
+            "pools": [r.pooled[n, c].key for n, c, r in product(names, channels, repeats)],
+            "trials": [repeat.trials.key for repeat in repeats],
+        }
+        trials = [[fold.protocol.trials for fold in repeat.folds] for repeat in repeats]
+        speakers = {name for repeat in repeats for name in repeat.trials.params["speakers"]}
+        axes: dict[str, list[Any]] = {
+            "system": names,
+            "noise": noises,
+            "snr": snrs,
+            "channel": channels,
+        }
+        axes |= {"seed": list(experiment.seed), "speaker": sorted(speakers)}
+        attributes = {
+            "daskspk_format": CUBE_FORMAT,
+            "task": experiment.task,
+            "experiment": experiment.model_dump_json(),
+            "folder": str(experiment.folder),
+            "axes": " ".join(experiment.axes),
+            "versions": json.dumps({name: version(name) for name in PACKAGES.split()}),
+            "skipped_files": json.dumps(plan.inputs.skipped),
+            "trials": fingerprint([keys["trials"], [_ids(t) for each in trials for t in each]]),
+        }
+        calibrated = any(s.members for s in plan.inputs.systems) or experiment.protocol.development
+        shared = list(map(_shared_recordings, trials))
+        return cls(axes, keys, _describe(plan), shared, bool(calibrated), attributes)
+
+
+def _ids(trials: Trials) -> list[list[str]]:
+    return [[test.id for test in trials.tests], [model.id for model in trials.models]]
+
+
+def _describe(plan: Plan) -> dict[str, list[Any]]:
+    systems = plan.inputs.systems
+    resolved = [[own for r in plan.repeats.values() for own in r.systems[s.name]] for s in systems]
+    closed = plan.inputs.experiment.task == "identification"
+    coordinates: dict[str, list[Any]] = {
+        "base": [system.base for system in systems],
+        "closed_set": [closed or system.closed_set for system in systems],
+        "settings": [json.dumps(_merged([s.settings() for s in each])) for each in resolved],
+        "departures": [json.dumps(each[0].departures()) for each in resolved],
+    }
+    for key in dict.fromkeys(key for system in systems for key in system.swept):
+        swept = [each[0].params.in_use().get(key) for each in resolved]
+        if all(value is None or type(value) in (int, float) for value in swept):
+            coordinates[key.replace(".", "_")] = [np.nan if v is None else v for v in swept]
+        else:
+            coordinates[key.replace(".", "_")] = ["" if v is None else str(v) for v in swept]
+    return coordinates
+
+
+def _merged(settings: list[dict[str, Any]]) -> dict[str, Any]:
+    """A size that differs between seeds or folds becomes a list."""
+    lists = {key: [each[key] for each in settings] for key in settings[0]}
+    return {key: v[0] if v.count(v[0]) == len(v) else v for key, v in lists.items()}
+
+
+def _shared_recordings(folds: list[Trials]) -> float:
+    """The share of target trials whose test comes from a recording that enrolled the model."""
+    shared = targets = 0
+    for trials in folds:
+        if not any(test.recording for test in trials.tests):
+            return np.nan
+        for model, test in trials.targets():
+            targets += 1
+            shared += any(u.recording == test.recording for u in model.utterances)
+    return shared / max(targets, 1)

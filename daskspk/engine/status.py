@@ -1,0 +1,137 @@
+"""What a run tells others while it lives: OUT/status.json, and its claim on the store."""
+
+import json
+import socket
+import threading
+import time
+import uuid
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import xarray as xr
+
+from daskspk.engine.cube import assemble
+from daskspk.engine.outline import Outline
+from daskspk.engine.progress import Progress
+from daskspk.errors import DaskspkError
+from daskspk.places import Place, filesystem
+from daskspk.store import StorageError, Store, results
+from daskspk.store.store import put, reaching
+
+HEARTBEAT = 2.0  # seconds
+SILENCE = 120.0  # after which a run that has not ended is taken for lost
+STATUS, PARTIAL = "status.json", "partial.json"
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str  # submitted, running, finished, failed, interrupted or lost
+    message: str
+    stages: dict[str, list[int]]  # tasks done, and in all
+    store: str
+    host: str
+    started: float
+    updated: float
+
+
+class Journal(Progress):
+    """Hands progress on, and writes it down."""
+
+    def __init__(self, store: Store, out: Place | None, shown: Progress) -> None:
+        super().__init__()
+        self.state, self.message = "finished", ""  # as it will end, unless something is raised
+        self._store, self._out, self._shown = store, out, shown
+        self._id, self._started, self._totals = uuid.uuid4().hex, time.time(), Counter[str]()
+        self._over = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._write("running")
+        self._heart.start()
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        self._over.set()
+        self._heart.join()
+        if error:
+            self.state = "failed" if isinstance(error, Exception) else "interrupted"
+            self.message = str(error) if isinstance(error, DaskspkError) else repr(error)
+        with suppress(StorageError):
+            self._write(self.state)
+        # A submitted run's claim lapses by itself, once the cluster has made its own.
+        for name in () if self.state == "submitted" else (self._id, f"{self._id}-keys"):
+            with suppress(StorageError):
+                self._store.remove(f"live/{name}")
+
+    def expect(self, stage: str, tasks: int) -> None:
+        self._totals[stage] = self.computed[stage] + tasks
+        self._shown.expect(stage, tasks)
+
+    def advance(self, stage: str) -> None:
+        super().advance(stage)
+        self._shown.advance(stage)
+
+    def say(self, text: str) -> None:
+        self._shown.say(text)
+
+    def claim(self, keys: list[str]) -> None:
+        """Until a run has said which keys it needs, cleaning leaves the whole store alone."""
+        self._store.put(f"live/{self._id}-keys", "\n".join(keys).encode())
+
+    def outline(self, outline: Outline | None) -> None:
+        """Let `show` assemble the cube so far; or, with None, no longer."""
+        if self._out is not None:
+            place = results.beside(self._out, PARTIAL)
+            if outline:
+                put(place, _marked({"store": self._store.url, "outline": vars(outline)}))
+            else:
+                with suppress(FileNotFoundError), reaching(FileNotFoundError):
+                    filesystem(place).rm_file(place)
+
+    def _beat(self) -> None:
+        while not self._over.wait(HEARTBEAT):
+            self._write("running")
+
+    def _write(self, state: str) -> None:
+        stages = {name: [self.computed[name], n] for name, n in self._totals.copy().items()}
+        host, now = socket.gethostname(), time.time()
+        told = Status(state, self.message, stages, self._store.url, host, self._started, now)
+        with suppress(StorageError):
+            if self._out is not None:
+                put(results.beside(self._out, STATUS), _marked(asdict(told)))
+        with suppress(StorageError):
+            self._store.put(f"live/{self._id}", str(now).encode())
+
+
+def status(out: Place) -> Status:
+    """How the last run into a results folder is getting on."""
+    if (found := _read(out, STATUS)) is None:
+        raise DaskspkError(f"no run has reported to {out}; give the --out folder of a run")
+    if found["state"] == "running" and time.time() - found["updated"] > SILENCE:
+        found |= {"state": "lost", "message": "it has gone silent; run the same command to go on"}
+    return Status(**found)
+
+
+def open_cube(out: Place) -> xr.Dataset:
+    """The cube in OUT; or, with the attribute `partial`, that of an unfinished run there so far."""
+    if str(out).rstrip("/").endswith(results.NAME) or (found := _read(out, PARTIAL)) is None:
+        return results.open_results(out)
+    cube = assemble(Outline(**found["outline"]), Store.open(found["store"], create=False), {})
+    return cube.assign_attrs(partial=1)
+
+
+def _marked(values: dict[str, Any]) -> bytes:
+    return json.dumps({"daskspk": 1} | values).encode()
+
+
+def _read(out: Place, name: str) -> dict[str, Any] | None:
+    place = results.beside(out, name)
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        with reaching(FileNotFoundError, NotADirectoryError):
+            content = filesystem(place).cat_file(place)
+        found: dict[str, Any] = json.loads(content)
+        del found["daskspk"]
+        return found
+    return None

@@ -1,0 +1,109 @@
+"""Results as files for other programs. Names are the user's text, and stay text in each."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import xarray as xr
+
+from daskspk.corpus.exchange import condition_name, kaldi_id, seed_folder, trial_line
+from daskspk.report.tables import Cell, Table, paper_table
+from daskspk.store.cube_schema import CELL
+
+LATEX = {
+    **{c: "\\" + c for c in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--", "\n": " "},
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # after a line's end, these would be its arguments
+}
+
+
+def write_csv(cube: xr.Dataset, path: Path) -> None:
+    """A row for each cell. Clean speech has one, and not one for each noise."""
+    dims = [dim for dim in CELL if dim in cube.dims]
+    names = [name for name, values in cube.items() if set(values.dims) == set(dims)]
+    table = cube[names].reset_coords(drop=True).to_dataframe(dims).reset_index()
+    table.loc[np.isinf(table.snr), "noise"] = "clean"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(table.columns)
+        for row in table.drop_duplicates(dims).itertuples(index=False):
+            writer.writerow(_inert(v) if isinstance(v, str) else v if v == v else "" for v in row)
+
+
+def latex(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
+    """Needs the package booktabs."""
+
+    def text(words: str) -> str:
+        return "".join(LATEX.get(c, c) for c in words)
+
+    def cell(each: Cell) -> str:
+        value = rf"\textbf{{{text(each.text)}}}" if each.wins else text(each.text)
+        return value + (each.interval and rf" {{\scriptsize({text(each.interval)})}}")
+
+    def lines(table: Table) -> Iterator[str]:
+        columns = "l" * table.labels + "r" * (len(table.rows[0]) - table.labels)
+        yield from (r"\begin{table}", r"\centering", rf"\caption{{{text(table.caption)}}}")
+        yield from (rf"\begin{{tabular}}{{{columns}}}", r"\toprule")
+        for rows, rule in ((table.header, r"\midrule"), (table.rows, r"\bottomrule")):
+            yield from (" & ".join(map(cell, row)) + r" \\" for row in rows)
+            yield rule
+        yield from (r"\end{tabular}", r"\end{table}")
+
+    return _joined(paper_table(cube, metric, draws), lines)
+
+
+def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
+    def text(words: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", " ".join(words.split()))
+
+    def cell(each: Cell) -> str:
+        value = f"**{text(each.text)}**" if each.wins else text(each.text)
+        return value + (each.interval and f" ({each.interval})")
+
+    def lines(table: Table) -> Iterator[str]:
+        header = [" ".join(map(cell, column)).strip() for column in zip(*table.header, strict=True)]
+        rule = ["---"] * table.labels + ["---:"] * (len(header) - table.labels)
+        yield text(table.caption) + "\n"
+        for row in [header, rule, *([cell(each) for each in row] for row in table.rows)]:
+            yield f"| {' | '.join(row)} |"
+
+    return _joined(paper_table(cube, metric, draws), lines)
+
+
+def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
+    """CONDITION/trials, and CONDITION/SYSTEM.scores for each system that did not fail."""
+    axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
+    models = np.array(list(map(kaldi_id, scores.model_id.values)), object)[
+        scores.trial_model.values
+    ]
+    names = np.array(list(map(kaldi_id, scores.test_id.values)), object)[tests]
+    conditions = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
+    for place, (noise, snr, channel) in enumerate(conditions):
+        name = condition_name(axes, noise if snr < np.inf else None, snr, channel)
+        for seed in np.unique(scores.test_seed):
+            own = scores.test_seed.values[tests] == seed
+            (folder := to / seed_folder(axes, seed) / name).mkdir(parents=True, exist_ok=True)
+            pairs = models[own], names[own]
+            with (folder / "trials").open("w") as file:
+                file.writelines(map(trial_line, *pairs, scores.is_target.values[own]))
+            for row, system in enumerate(scores.system.values):
+                if np.isfinite(values := scores.score[row, place].values[own]).all():
+                    with (folder / f"{quote(system, safe='')}.scores").open("w") as file:
+                        file.writelines(map("{} {} {:.9g}\n".format, *pairs, values.tolist()))
+
+
+def _joined(tables: list[Table], lines: Callable[[Table], Iterator[str]]) -> str:
+    return "\n\n".join("\n".join(lines(table)) for table in tables) + "\n"
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula.
+
+    >>> _inert("=1+1"), _inert("white")
+    ("'=1+1", 'white')
+    """
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text

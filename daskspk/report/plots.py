@@ -1,0 +1,157 @@
+"""Plots of a cube. Each function returns a matplotlib figure, which saves as PDF, SVG or PNG.
+
+Select systems and noises first, with lists. Seeds are averaged; of channels, the first is drawn.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import ndtri
+
+from daskspk.report import views
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, with a grey for their black. Markers and dashes tell lines apart too.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#888888", "#c4b700")
+MARKERS = "osD^vPX*<>p"
+INK = "#222223"
+DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60])
+MOST_LABELLED = 600
+
+
+def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> "Figure":
+    """A figure against SNR, with a panel for each noise and bars for the 95% intervals."""
+    metric, cube = views.chosen_metric(cube, metric), _plain(cube)
+    columns = min(cube.sizes["noise"], 3)
+    rows, scale = -(-cube.sizes["noise"] // columns), 100 if views.is_percent(metric) else 1
+    count, places = cube.sizes["system"], np.arange(cube.sizes["snr"])
+    with _figure(3.4 * columns + 1.8 * legend, 2.9 * rows) as figure:
+        grid = figure.subplots(rows, columns, sharey=True, squeeze=False)
+        for axes, noise in zip(grid.flat, cube.noise.values, strict=False):
+            for i in range(count):
+                own = cube.isel(system=i).sel(noise=noise)
+                shifted = places + 0.3 * ((i + 0.5) / count - 0.5)
+                axes.plot(shifted, scale * own[metric], **_style(i))
+                if f"{metric}_low" in own:
+                    ends = scale * own[f"{metric}_low"], scale * own[f"{metric}_high"]
+                    axes.vlines(shifted, *ends, _style(i)["color"], linewidth=1, alpha=0.45)
+            axes.set_xticks(
+                places, [f"{s:g}" if np.isfinite(s) else "clean" for s in cube.snr.values]
+            )
+            axes.set(title=noise, xlabel="SNR (dB)")
+        for axes in grid[:, 0]:
+            axes.set(ylabel=views.title_of(metric), ylim=(0, None))
+        for axes in grid.flat[cube.sizes["noise"] :]:
+            axes.remove()
+        if legend:
+            _legend(figure, cube)
+    return figure
+
+
+def plot_det(
+    cube: xr.Dataset, noise: str | None = None, snr: float | None = None, *, legend: bool = True
+) -> "Figure":
+    """DET curves on probit axes: of all noisy trials, of one cell, or with `snr=inf` clean."""
+    cube = _plain(cube)
+    curves, title = cube.det_pooled, "all noisy trials" if cube.sizes["snr"] > 1 else "clean"
+    if snr is not None:
+        curves = cube.det.sel(noise=noise or cube.noise.values[0], snr=snr)
+        title = f"{curves.noise.item()}, {snr:g} dB" if np.isfinite(snr) else "clean"
+    ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
+    with _figure(3.9 + 1.8 * legend, 3.9) as figure:
+        axes = figure.subplots()
+        for i, curve in enumerate(curves.transpose("system", ...).values):
+            probits = ndtri(cube.false_alarm.values), ndtri(np.clip(curve, 1e-6, 1 - 1e-6))
+            axes.plot(*probits, markevery=(i % 6, 6), **_style(i))
+        axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, alpha=0.4)
+        axes.set_xticks(ticks, labels)
+        axes.set_yticks(ticks, labels)
+        limits = (ticks[0] - 0.1, ticks[-1] + 0.1)
+        axes.set(xlim=limits, ylim=limits, title=title, aspect="equal")
+        axes.set(xlabel="False alarms (%)", ylabel="Misses (%)")
+        if legend:
+            _legend(figure, cube)
+    return figure
+
+
+def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> "Figure":
+    """Every cell of every system. Lighter is better."""
+    metric, cube = views.chosen_metric(cube, metric), _plain(cube)
+    found = views.lines(cube, metric)
+    values, names = np.array(list(found.values())), cube.system.values
+    with _figure(min(2.4 + 0.45 * len(names), 30), min(1.5 + 0.22 * len(values), 60)) as figure:
+        axes, badness = figure.subplots(), views.as_error(metric) * values
+        mesh = axes.pcolormesh(badness, cmap="cividis_r")
+        axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=40, ha="left")
+        axes.set_yticks(np.arange(len(values)) + 0.5, [" ".join(line) for line in found])
+        axes.tick_params(top=True, labeltop=True, bottom=False, labelbottom=False, length=0)
+        axes.invert_yaxis()
+        axes.set_xlabel(views.title_of(metric))
+        axes.grid(False)
+        axes.spines[:].set_visible(False)
+        for (y, x), value in np.ndenumerate(values) if values.size <= MOST_LABELLED else ():
+            colour = "white" if np.greater(mesh.norm(badness[y, x]), 0.45) else "black"
+            text = views.written(value, metric)
+            axes.text(
+                x + 0.5,
+                y + 0.5,
+                text,
+                color=colour,
+                ha="center",
+                va="center",
+                size=8,
+                in_layout=False,
+            )
+    return figure
+
+
+def _plain(cube: xr.Dataset) -> xr.Dataset:
+    for axis in {"system", "noise", "snr"} - set(cube.dims):
+        cube = cube.expand_dims(axis)
+    return next(views.by_channel(cube))[1][0]
+
+
+def _style(i: int) -> dict[str, Any]:
+    dashes = ("-", "--", ":")[i // len(COLOURS) % 3]
+    marks = {"marker": MARKERS[i % len(MARKERS)], "markersize": 4}
+    return {"color": COLOURS[i % len(COLOURS)], "linestyle": dashes, "linewidth": 1.4, **marks}
+
+
+def plot_legend(cube: xr.Dataset) -> "Figure":
+    """The key to the other plots, on its own."""
+    with _figure(4, 0.25 * -(-cube.sizes["system"] // 2) + 0.15) as figure:
+        _legend(figure, cube, loc="upper left", ncols=2)
+    return figure
+
+
+def _legend(figure: "Figure", cube: xr.Dataset, **options: Any) -> None:
+    from matplotlib.lines import Line2D
+
+    handles = [Line2D([], [], **_style(i)) for i in range(cube.sizes["system"])]
+    options.setdefault("loc", "outside right upper")
+    figure.legend(handles, list(cube.system.values), frameon=False, **options)
+
+
+@contextmanager
+def _figure(width: float, height: float) -> Iterator["Figure"]:
+    """Names are the user's text, so none is read as mathematics."""
+    import matplotlib  # slow to import, and a cached run draws nothing
+    from matplotlib.figure import Figure
+
+    inks = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+    style: Any = dict.fromkeys((*inks, "grid.color"), INK) | {
+        "text.parse_math": False,
+        "text.usetex": False,
+        "font.size": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "grid.alpha": 0.12,
+    }
+    with matplotlib.rc_context(style):
+        yield Figure((width, height), layout="constrained")

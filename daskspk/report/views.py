@@ -1,0 +1,89 @@
+"""The cuts through a cube that tables, plots and comparisons share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from daskspk.errors import DaskspkError, unknown
+
+TITLES = {
+    "accuracy": "Accuracy",
+    "accuracy_top5": "Top-5 accuracy",
+    "eer": "EER",
+    "eer_rocch": "Convex-hull EER",
+    "min_dcf": "minDCF",
+    "act_dcf": "Actual DCF",
+    "cllr": "Cllr",
+    "min_cllr": "minCllr",
+}
+CLEAN, MEAN, POOLED = ("clean", ""), ("mean", "noisy"), ("pooled", "noisy")
+
+
+def chosen_metric(cube: xr.Dataset, metric: str | None = None) -> str:
+    """By default, accuracy in identification and EER in verification."""
+    valid = [str(name) for name, values in cube.items() if "system" in values.dims]
+    valid = [name for name in valid if name + "_pooled" in cube or name.startswith("accuracy")]
+    valid = [name for name in valid if name != "det" and not name.endswith(("mean", "low", "high"))]
+    if metric is not None and metric not in valid:
+        raise DaskspkError(unknown("metric", metric, valid))
+    by_rank = cube.attrs["task"] == "identification" and cube.accuracy.notnull().any()
+    return metric or ("accuracy" if by_rank else "eer")
+
+
+def is_percent(metric: str) -> bool:
+    return metric.startswith(("accuracy", "eer"))
+
+
+def as_error(metric: str) -> int:
+    """The sign that makes lower better."""
+    return -1 if metric.startswith("accuracy") else 1
+
+
+def title_of(metric: str) -> str:
+    return TITLES.get(metric, metric) + " (%)" * is_percent(metric)
+
+
+def written(value: float, metric: str, sign: str = "") -> str:
+    """
+    >>> written(0.1234, "eer"), written(0.1234, "min_dcf"), written(float("nan"), "eer")
+    ('12.3', '0.123', '–')
+    """
+    if np.isnan(value):
+        return "–"
+    return f"{100 * value:{sign}.1f}" if is_percent(metric) else f"{value:{sign}.3f}"
+
+
+def by_channel(*groups: xr.Dataset) -> Iterator[tuple[str, list[xr.Dataset]]]:
+    """Each channel's name, or none, and its part of each group, averaged over seeds."""
+    averaged = [
+        g.mean("seed", skipna=False, keep_attrs=True) if "seed" in g.dims else g for g in groups
+    ]
+    if "channel" not in groups[0].dims:
+        yield "", averaged
+        return
+    for channel in groups[0].channel.values:
+        yield str(channel), [group.sel(channel=channel, drop=True) for group in averaged]
+
+
+def lines(group: xr.Dataset, metric: str, end: str = "") -> dict[tuple[str, str], np.ndarray]:
+    """A table's lines, each with a value (or a row of draws) for each system.
+
+    `end` is "_low" or "_high" for the intervals.
+    """
+    values = group[metric + end].transpose("noise", "snr", "system", ...).values
+    snrs = group.snr.values
+    found = {CLEAN: values[0, snrs.argmax()]} if np.isinf(snrs).any() else {}
+    for n, noise in enumerate(group.noise.values):
+        found |= {(noise, f"{s:g} dB"): values[n, i] for i, s in enumerate(snrs) if np.isfinite(s)}
+    if len(found) > 2:
+        mean = group[f"{metric}_mean{end}"].values if end else None
+        found[MEAN] = values[:, np.isfinite(snrs)].mean(axis=(0, 1)) if mean is None else mean
+        if (pooled := f"{metric}_pooled{end}") in group:
+            found[POOLED] = group[pooled].values
+    return found
+
+
+def headline(found: dict[tuple[str, str], np.ndarray]) -> tuple[str, str]:
+    """The line that systems are ranked by: the mean in noise, or the last one there is."""
+    return MEAN if MEAN in found else list(found)[-1]

@@ -1,0 +1,52 @@
+"""How the experiment file names a user's function."""
+
+from collections.abc import Callable, Collection
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from daskspk.errors import unknown
+from daskspk.plugins.code import Code
+from daskspk.settings.section import Location, Positive, Section, Several
+
+
+class Plugin(Section):
+    call: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
+    args: dict[str, Any] = Field(default_factory=dict)
+    files: Several[Location] = ()
+    resources: dict[str, Positive] = Field(default_factory=dict)
+    _code: Code | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _find(self, info: ValidationInfo) -> Self:
+        if self._code is None:
+            folder = (info.context or {}).get("folder", Path.cwd())
+            self._code = Code.find(self.call, self.args, self.files, self.resources, folder)
+        return self
+
+    @property
+    def code(self) -> Code:
+        assert self._code
+        return self._code
+
+
+def named(kind: str, built_in: Collection[str] = ()) -> Callable[[Any, ValidationInfo], Any]:
+    """A validator of a built-in name, an entry point's, "module:function", or a table."""
+
+    def read(value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, Plugin) or (isinstance(value, str) and value in built_in):
+            return value
+        table = value if isinstance(value, dict) else {"call": value}
+        if not isinstance(call := table.get("call"), str):
+            raise ValueError('should be a name, "module:function", or a table with the key call')
+        if ":" not in call:
+            offered = {point.name: point.value for point in entry_points(group=f"daskspk.{kind}s")}
+            if call not in offered:
+                choices = [*built_in, *offered, "module:function"]
+                raise ValueError(unknown(kind, call, choices))
+            table = table | {"call": offered[call]}
+        return Plugin.model_validate(table, context=info.context)
+
+    return read

@@ -1,0 +1,67 @@
+"""Calibration and fusion: logistic regression on the scores of development trials."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from daskspk.arrays import Array, row_energy
+from daskspk.corpus.protocol import Pairs
+from daskspk.features.activity import quality_of
+from daskspk.features.spectra import Analysis
+from daskspk.metrics.calibration import train_calibration
+from daskspk.stages.mixing import Batch, listen
+from daskspk.stages.node import Values, stage
+from daskspk.stages.scoring import pick
+from daskspk.store import Artefact, Store
+
+
+@stage("features", version=1)
+def measure_quality(store: Store, batch: Batch) -> Values:
+    """Each utterance's estimated SNR and length of speech, from its own samples alone."""
+    analysis = Analysis.of(batch.rate, fft=256)
+    band = (analysis.frequencies > 200) & (analysis.frequencies < 3600)
+    energies = (row_energy(analysis.magnitudes(m.waveform)[:, band]) for m in listen(store, batch))
+    return {"quality": np.array([quality_of(energy) for energy in energies])}
+
+
+@stage("calibrate", version=1)
+def train_fusion(
+    scores: Sequence[Artefact],
+    members: int,
+    quality: Sequence[Artefact],
+    trials: Artefact,
+    ridge: float,
+) -> Values:
+    """`scores` go by member, then by hearing of the trials; `quality`, if any, by hearing."""
+    is_target, tests = trials["is_target"], trials["trial_test"]
+    matrix = np.concatenate([part["scores"] for part in scores]).reshape(members, -1).T
+    hearings, sides = len(matrix) // len(tests), np.empty((len(matrix), 0))
+    if quality:
+        each = np.concatenate([part["quality"] for part in quality])
+        sides = each.reshape(hearings, -1, each.shape[1])[:, tests].reshape(len(matrix), -1)
+    # Beyond what it was trained on, a linear weight could turn a member's scores upside down.
+    bounds = np.percentile(sides, [2, 98], axis=0) if quality else np.empty((2, 0))
+    terms = _terms(matrix, sides, bounds)
+    fusion = train_calibration(terms, np.tile(is_target, hearings), ridge)
+    return {"fusion": fusion, "bounds": bounds.tolist()}
+
+
+@stage("score", version=1)
+def fuse(
+    scores: Sequence[Artefact], quality: Artefact | None, pairs: Pairs | None, model: Artefact
+) -> Values:
+    matrix = np.column_stack([member["scores"] for member in scores])
+    sides = np.empty((len(matrix), 0))
+    if quality:
+        each = quality["quality"]
+        sides = each[pairs.tests] if pairs else np.repeat(each, len(matrix) // len(each), axis=0)
+    weights = model["fusion"]
+    terms = _terms(matrix, sides, np.array(model.notes["bounds"]))
+    return pick(terms @ weights[:-1] + weights[-1], None)
+
+
+def _terms(scores: Array, sides: Array, bounds: Array) -> Array:
+    """Side information shifts the offset and every member's weight."""
+    sides = np.clip(sides, *bounds) - bounds.mean(axis=0)
+    products = (scores[:, :, None] * sides[:, None]).reshape(len(scores), -1)
+    return np.hstack([scores, sides, products], dtype=float)

@@ -1,0 +1,78 @@
+"""From any system, plain or fused, to its scores."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from daskspk.corpus.protocol import Trials, numbered
+from daskspk.settings import Params
+from daskspk.stages import fusion
+from daskspk.stages.node import Node
+from daskspk.stages.trials import Labels, trial_list
+from daskspk.systems.back_end import BackEnd, scores
+from daskspk.systems.catalogue import System
+from daskspk.systems.embeddings import embedding
+from daskspk.systems.ivectors import ivector
+from daskspk.systems.material import Hearing, Material
+from daskspk.systems.mixtures import gmm_svm, gmm_ubm
+from daskspk.systems.sparse import sparse
+
+BACK_ENDS: dict[str, Callable[[Params, Material], BackEnd]] = {
+    "gmm-ubm": gmm_ubm,
+    "gmm-svm": gmm_svm,
+    "ivector": ivector,
+    "sparse": sparse,
+    "embedding": embedding,
+}
+CALIBRATION_COPIES = 3
+CALIBRATION_RIDGE = 0.01
+
+
+def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> list[list[Node]]:
+    """For each hearing, the scores of each batch of tests. The system's sizes must be set."""
+    params = system.params
+    if not system.members:
+        back_end = BACK_ENDS[params.back_end](params, material)
+        return list(scores(back_end, params.norm, material, hearings))
+    material, own = material.with_training_noise(), params.fusion
+    model = _regression(system.members, material, own.copies, own.ridge, own.side_information)
+    members = [scored(member, material, hearings) for member in system.members]
+    return [
+        [
+            fusion.fuse(
+                scores=nodes,
+                quality=fusion.measure_quality(batch=part.batch) if own.side_information else None,
+                pairs=pairs,
+                model=model,
+            )
+            for part, pairs, *nodes in zip(heard.parts, material.pairs(heard), *each, strict=True)
+        ]
+        for heard, *each in zip(hearings, *members, strict=True)
+    ]
+
+
+def calibration(system: System, material: Material) -> Node:
+    """The linear map from a system's scores to log-likelihood ratios."""
+    return _regression([system], material, CALIBRATION_COPIES, CALIBRATION_RIDGE, False)
+
+
+def listed(folds: Sequence[Trials]) -> Node:
+    sides = [side for each in folds for side in (each.tests, each.models)]
+    numbers, names = numbered(*sides), sorted({item.speaker for side in sides for item in side})
+    labels = zip(numbers[::2], numbers[1::2], (each.pairs for each in folds), strict=True)
+    return trial_list(folds=[Labels(*fold) for fold in labels], speakers=names)
+
+
+def _regression(
+    members: Sequence[System], material: Material, copies: int, ridge: float, sides: bool
+) -> Node:
+    """Trained on development trials, clean and in the training noises."""
+    practice = material.practice
+    hearings = practice.rehearsals(copies)
+    batches = [part.batch for hearing in hearings for part in hearing.parts]
+    return fusion.train_fusion(
+        scores=[node for m in members for node in chain(*scored(m, practice, hearings))],
+        members=len(members),
+        quality=[fusion.measure_quality(batch=batch) for batch in batches if sides],
+        trials=listed([practice.protocol.trials]),
+        ridge=ridge,
+    )

@@ -1,0 +1,259 @@
+"""The fault campaign: `make faults`, or python tests/clusters/faults.py [FAULT...] [--moments N]
+
+Each fault strikes a run of the command line at a seeded moment. The run must end, by itself or
+after a rerun, in the scores of an undisturbed one, and must not redo work that was finished.
+"""
+
+import argparse
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import services
+import xarray as xr
+
+from daskspk.corpus.synthetic import write_voices
+from daskspk.store.results import open_results
+
+EXPERIMENT = """\
+task = "identification"
+systems = ["gmm-ubm", "sparse-b", "rpca-tvs"]
+corpus.path = "voices"
+protocol.test = 2
+noise = { test = "white", snr = [0, 10], train = "pink", train_snr = 10 }
+params = { ubm.iterations = 3, ivector.iterations = 3, background_dictionary.iterations = 2 }
+"""
+
+
+class Campaign(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.environment, self._cluster = Path(folder), {}, None
+        write_voices(self.folder / "voices", 8, 6, 1.5)
+        (self.folder / "experiment.toml").write_text(EXPERIMENT)
+        self.store = self.folder / "store"
+
+    def cluster(self):
+        """One standing cluster serves until a fault takes it down."""
+        if self._cluster is None:
+            timeouts = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "3s"}
+            own = tempfile.mkdtemp(dir=self.folder)
+            self._cluster = services.Standing(own, environment=timeouts | self.environment)
+            self.enter_context(self._cluster).start()
+        return self._cluster
+
+    def drop_cluster(self):
+        if self._cluster:
+            self._cluster.close()
+        self._cluster = None
+
+    @contextmanager
+    def start(self, *, local=False, out="out", store="store"):
+        where = ["--workers", 2] if local else ["--cluster", self.cluster().profile]
+        command = [sys.executable, "-m", "daskspk", "run", "experiment.toml", *where]
+        options = {"cwd": self.folder, "env": os.environ | self.environment}
+        with services.running(
+            [*command, "--out", out, "--store", store], self.folder / "log", **options
+        ) as run:
+            yield run
+
+    def finish(self, **options):
+        with self.start(**options) as run:
+            assert run.wait(120) == 0, self.log()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def marks(self):
+        """A mark names its attempt, so work that is redone changes it."""
+        return {p.name: p.read_bytes() for p in self.store.glob("marks/*") if not p.suffix}
+
+    def undisturbed(self):
+        self.finish(out="truth")
+        self.tasks = len(self.marks())
+
+    def reach(self, random):
+        """Wait for a seeded moment: a number of finished tasks."""
+        count = random.integers(1, self.tasks - 10)
+        services.wait_for(lambda: len(list(self.store.glob("marks/*"))) >= count)
+
+    def strike(self, fault, seed):
+        """Returns whether the run needed a rerun."""
+        for name in ("store", "out"):
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+        (self.folder / "log").write_text("")
+        status, finished, options = fault(self, np.random.default_rng(seed))
+        if status:
+            self.finish(**options)
+        assert "Traceback" not in self.log(), self.log()
+        assert finished.items() <= self.marks().items(), "finished work was redone"
+        self.check("out")
+        return bool(status)
+
+    def check(self, out):
+        for group in (None, "scores", "draws"):
+            xr.testing.assert_identical(
+                *(open_results(self.folder / o, group) for o in (out, "truth"))
+            )
+
+
+def kill_worker(campaign, random):
+    cluster = campaign.cluster()
+    with campaign.start() as run:
+        campaign.reach(random)
+        cluster.workers.pop(random.integers(2)).kill()
+        finished = campaign.marks()
+        cluster.workers.append(cluster.add_worker())
+        assert run.wait(120) == 0, campaign.log()
+    return 0, finished, {}
+
+
+def kill_scheduler(campaign, random):
+    with campaign.start() as run:
+        campaign.reach(random)
+        campaign.cluster().scheduler.kill()
+        status = run.wait(120)
+    campaign.drop_cluster()
+    return status, campaign.marks(), {}
+
+
+def kill_client(campaign, random):
+    with campaign.start() as run:
+        campaign.reach(random)
+        run.kill()
+        return run.wait(), campaign.marks(), {}
+
+
+def pause_worker(campaign, random):
+    """Whatever it was writing, it may write again once it wakes; all else must stand."""
+    cluster = campaign.cluster()
+    with campaign.start() as run:
+        campaign.reach(random)
+        finished, timeouts = campaign.marks(), cluster.log().count("failed to heartbeat")
+        cluster.workers[0].send_signal(signal.SIGSTOP)
+        services.wait_for(lambda: cluster.log().count("failed to heartbeat") > timeouts, 120)
+        cluster.workers[0].send_signal(signal.SIGCONT)
+        status = run.wait(120)
+    campaign.drop_cluster()
+    return status, finished, {}
+
+
+def interrupt(campaign, random):
+    """Ctrl-C goes to the whole process group."""
+    with campaign.start(local=True) as run:
+        campaign.reach(random)
+        family = psutil.Process(run.pid).children(recursive=True)
+        os.killpg(run.pid, signal.SIGINT)
+        status = run.wait(60)
+        left = psutil.wait_procs(family, 5)[1]
+        assert not [p for p in left if p.status() != "zombie"], "processes were left behind"
+    assert not list(campaign.store.glob("live/*"))
+    return status, campaign.marks(), {}
+
+
+def _damage(how):
+    def fault(campaign, random):
+        """In a store that is half done, under workers that remember none of it."""
+        kill_client(campaign, random)
+        campaign.drop_cluster()
+        finished = campaign.marks()
+        chunks = sorted(p for p in campaign.store.glob("*/*/*/c/**/*") if p.is_file())
+        victim = chunks[random.integers(len(chunks))]
+        finished.pop(victim.relative_to(campaign.store).parts[1].partition(".")[0], None)
+        how(victim, bytearray(victim.read_bytes()), random)
+        campaign.finish()
+        return 0, finished, {}
+
+    return fault
+
+
+def _flip(path, content, random):
+    content[random.integers(len(content))] ^= 1 << random.integers(8)
+    path.write_bytes(content)
+
+
+def full_disk(campaign, random):
+    """Needs root, to mount a small file system."""
+    campaign.store.mkdir()
+    size = f"size={random.integers(300, 2500)}k"
+    subprocess.run(["mount", "-t", "tmpfs", "-o", size, "tmpfs", campaign.store], check=True)
+    try:
+        with campaign.start() as run:
+            assert run.wait(120) == 1
+        assert "No space left" in campaign.log()
+        shutil.copytree(campaign.store, campaign.folder / "moved")
+    finally:
+        subprocess.run(["umount", campaign.store], check=True)
+    (campaign.folder / "moved").replace(campaign.store)
+    return 1, campaign.marks(), {}
+
+
+def s3_away(campaign, random):
+    campaign.drop_cluster()
+    with services.S3(tempfile.mkdtemp(dir=campaign.folder)) as s3:
+        s3.start().make_bucket("bucket")
+        campaign.environment, status = s3.environment, campaign.folder / "out/status.json"
+        with campaign.start(store="s3://bucket/store") as run:
+            services.wait_for(lambda: status.exists() and "features" in status.read_text())
+            time.sleep(random.uniform(0, 2))
+            s3.close()
+            time.sleep(random.uniform(5, 15))
+            s3.start()
+            failed = run.wait(300)
+        if failed:
+            campaign.finish(store="s3://bucket/store")
+    campaign.drop_cluster()
+    campaign.environment = {}
+    return 0, {}, {}
+
+
+def two_at_once(campaign, random):
+    with campaign.start() as first:
+        campaign.reach(random)
+        finished = campaign.marks()
+        campaign.finish(out="second")
+        assert first.wait(120) == 0
+    campaign.check("second")
+    return 0, finished, {}
+
+
+FAULTS = {
+    "kill-worker": kill_worker,
+    "kill-scheduler": kill_scheduler,
+    "kill-client": kill_client,
+    "pause-worker": pause_worker,
+    "interrupt": interrupt,
+    "delete-chunk": _damage(lambda path, *_: path.unlink()),
+    "truncate-chunk": _damage(
+        lambda path, content, _: path.write_bytes(content[: len(content) // 2])
+    ),
+    "flip-bit": _damage(_flip),
+    "full-disk": full_disk,
+    "s3-away": s3_away,
+    "two-at-once": two_at_once,
+}
+# The kills share 20 moments and one more.
+MOMENTS = dict.fromkeys(FAULTS, 1) | {name: 7 for name in FAULTS if name.startswith("kill")}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("faults", nargs="*", default=list(FAULTS))
+    parser.add_argument("--moments", type=int, help="how often to strike with each fault")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, Campaign(scratch) as whole:
+        whole.undisturbed()
+        print("| Fault | Strikes | Ended by itself | After a rerun |\n|" + " --- |" * 4)
+        for name in arguments.faults:
+            seeds = [
+                [list(FAULTS).index(name), i] for i in range(arguments.moments or MOMENTS[name])
+            ]
+            reruns = sum(whole.strike(FAULTS[name], seed) for seed in seeds)
+            print(f"| {name} | {len(seeds)} | {len(seeds) - reruns} | {reruns} |", flush=True)
