@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint services faults benchmark
 
 demo: .venv/installed
 	$(BIN)/daskspk demo
@@ -15,7 +15,13 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/installed .peers/installed
+# An S3 server for the tests, which skip what needs one until it is here.
+services: .services/bin/weed
+
+faults: .venv/installed services
+	$(BIN)/python tests/clusters/faults.py
+
+benchmark: .venv/installed services .peers/installed
 	$(BIN)/python -m benchmarks $(ROWS)
 
 # The constraints were frozen on Python 3.11; newer ones may not have wheels for those versions.
@@ -24,6 +30,9 @@ benchmark: .venv/installed .peers/installed
 	$(BIN)/pip install --quiet --editable ".[test,lint]" \
 		$$($(BIN)/python -c 'import sys; print("-c constraints.txt" * (sys.version_info < (3, 12)))')
 	touch $@
+
+.services/bin/weed:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.services" -c conda-forge seaweedfs
 
 # The peers have environments of their own: SPAMS is GPL, and none is a dependency.
 .peers/installed: benchmarks/peers.txt

@@ -14,6 +14,8 @@ from daskspk.engine.profiles import Profile
 from daskspk.engine.progress import Progress
 
 ROOT = Path(__file__).parent.parent
+# Whatever goes wrong, no process of the tests may go looking for a cloud's credentials.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
 
 
 def pytest_runtest_setup(item):

@@ -83,6 +83,10 @@ def size_of(node: Node, sizes: Mapping[str, Size]) -> Size:
         size.width = (view.shape.bands or view.front.spectrum.fft // 2 + 1) * view.shape.context
     if "mfcc" in params:
         size.width = params["mfcc"].width
+    if "bands" in params:
+        size.width = 2 * params["bands"]
+    if node.stage.name == "enrol_exemplars":
+        size.width = params["params"].bands
     if "shape" in params:
         size.components, size.width, size.rank = params["shape"]
     if "owners" in params:
@@ -113,6 +117,15 @@ def cost_of(node: Node, size: Size) -> Cost:
 
 def _mixture_pass(s: Size) -> float:
     return s.frames * s.components * (8 * s.width + 150) / FLOPS
+
+
+def _full_pass(s: Size) -> float:
+    return s.frames * s.supervector * (2 * s.width + 50) / FLOPS
+
+
+def _exemplar_scores(s: Size, p: Mapping[str, Any]) -> Cost:
+    entries = (_trials(s, p) / s.utterances + p["params"].cohort) * p["params"].size * s.width
+    return Cost(entries * (s.utterances * 3e-9 + 1.5 * s.frames / FLOPS), _trials(s, p))
 
 
 def _ivectors(s: Size, passes: int) -> float:
@@ -169,6 +182,17 @@ _COSTS: dict[str, Callable[[Size, Mapping[str, Any]], Cost]] = {
         s.frames * s.atoms * s.width * 60 / FLOPS, s.speaker_atoms * s.width
     ),
     "score_sparse": _sparse_scores,
+    "band_features": lambda s, p: Cost(0, s.frames * s.width / 3),
+    "accumulate_covariances": lambda s, p: Cost(_full_pass(s) / 2, 2 * s.supervector * s.width),
+    "compensated_statistics": lambda s, p: Cost(
+        _full_pass(s) + s.utterances * s.supervector * s.width * 1.5e-8,
+        s.utterances * s.supervector,
+    ),
+    "score_compensated": lambda s, p: Cost(0, _trials(s, p)),
+    "enrol_exemplars": lambda s, p: Cost(0, s.models * p["params"].size * s.width),
+    "score_exemplars": _exemplar_scores,
+    "pitch_histograms": lambda s, p: Cost(s.audio * LISTENING, s.utterances * 128),
+    "score_pitch": lambda s, p: Cost(0, _trials(s, p)),
     "cell": lambda s, p: Cost(3e-3 + 1.5e-7 * (n := s.utterances * s.models), n, 0),
     "pool": lambda s, p: Cost(1.5e-7 * s.utterances * s.models),
 }

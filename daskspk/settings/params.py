@@ -20,6 +20,7 @@ from daskspk.settings.section import (
 )
 
 Iterations = Annotated[Whole, Field(le=200)]
+InPapers = Literal["gmm-ubm", "gmm-svm", "ivector", "sparse"]
 Atoms = Annotated[Count, Field(le=8192)]
 
 
@@ -56,6 +57,13 @@ class Ubm(Section):
     @property
     def size(self) -> int:
         return _set(self.components)
+
+
+class Vts(Section):
+    bands: Annotated[Count, Field(ge=8, le=64)] = 32
+    floor: Annotated[Positive, Field(le=60)] = 15.0
+    temperature: Annotated[float, Field(ge=1)] = 3.0
+    most_frames: Positive = 10.0
 
 
 class Map(Section):
@@ -125,20 +133,27 @@ class NoiseDictionary(Section):
     mix: bool = True
 
 
+class Exemplar(Section):
+    size: Atoms = 128
+    bands: Annotated[Count, Field(ge=8, le=128)] = 48
+    exponent: Annotated[float, Field(ge=0.02, le=1)] = 0.1
+    cohort: Annotated[Count, Field(ge=3, le=1000)] = 60
+
+
 class Norm(Section):
-    kind: Literal["none", "z", "t", "s", "as"] = "none"
+    kind: Literal["none", "z", "t", "at", "s", "as"] = "none"
     cohort: Annotated[Count, Field(ge=3, le=5000)] = 200
     top: Annotated[Count, Field(ge=2)] = 40
 
 
 class Fusion(Section):
     side_information: bool = True
-    ridge: Positive = 1.0
+    ridge: Positive = 10.0
     copies: Annotated[Whole, Field(le=20)] = 4
 
 
 _HEARING = ("enhancer", "multi_condition", "sample_rate", "spectrum", "norm")
-_CEPSTRAL = (*_HEARING, "vad", "mfcc", "ubm")
+_CEPSTRAL = (*_HEARING, "compensation", "vad", "mfcc", "ubm")
 _VECTORS = ("lda", "scoring", "plda")
 _DICTIONARIES = ("patch", "background_dictionary", "dictionary", "lasso", "noise_dictionary")
 SECTIONS = {
@@ -146,6 +161,8 @@ SECTIONS = {
     "gmm-svm": (*_CEPSTRAL, "svm"),
     "ivector": (*_CEPSTRAL, "ivector", *_VECTORS),
     "sparse": (*_HEARING, "vad", *_DICTIONARIES),
+    "exemplar": (*_HEARING, "exemplar"),
+    "pitch": _HEARING,
     "embedding": (*_HEARING, "embedder", *_VECTORS),
     "fusion": ("members", "fusion"),
     "imported": ("scores",),
@@ -154,14 +171,13 @@ ENHANCERS = ("none", "rpca", "ss", "wiener", "mmse", "nmf", "lrr", "pwf", "nne")
 
 
 class Params(Section):
-    back_end: Literal[
-        "gmm-ubm", "gmm-svm", "ivector", "sparse", "embedding", "fusion", "imported"
-    ] = "gmm-ubm"
+    back_end: Literal[InPapers, "exemplar", "pitch", "embedding", "fusion", "imported"] = "gmm-ubm"
     enhancer: Annotated[str | Plugin, PlainValidator(named("enhancer", ENHANCERS))] = "none"
     embedder: Annotated[Plugin | None, PlainValidator(named("embedder"))] = None
     members: Several[str] = ()
     scores: Location | None = None
     scoring: Literal["plda", "cosine"] = "plda"
+    compensation: Literal["none", "vts"] = "none"
     multi_condition: bool = False
     sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] | None = None
 
@@ -169,6 +185,7 @@ class Params(Section):
     vad: Vad = Vad()
     mfcc: Mfcc = Mfcc()
     ubm: Ubm = Ubm()
+    vts: Vts = Vts()
     map: Map = Map()
     svm: Svm = Svm()
     ivector: Ivector = Ivector()
@@ -179,6 +196,7 @@ class Params(Section):
     dictionary: Dictionary = Dictionary()
     lasso: Lasso = Lasso()
     noise_dictionary: NoiseDictionary = NoiseDictionary()
+    exemplar: Exemplar = Exemplar()
     norm: Norm = Norm()
     fusion: Fusion = Fusion()
 
@@ -190,6 +208,15 @@ class Params(Section):
     lrr: enhancers.Lrr = enhancers.Lrr()
     pwf: enhancers.Pwf = enhancers.Pwf()
     nne: enhancers.Nne = enhancers.Nne()
+
+    @property
+    def compensated(self) -> bool:
+        return self.compensation == "vts" and "compensation" in SECTIONS[self.back_end]
+
+    @property
+    def width(self) -> int:
+        """Of the features that the UBM models."""
+        return 2 * self.vts.bands if self.compensated else self.mfcc.width
 
     def conflicts(self) -> list[str]:
         """What is wrong between keys that are each valid."""
@@ -209,13 +236,18 @@ class Params(Section):
             sections.add(self.enhancer)
         if self.scoring == "cosine":
             sections.discard("plda")
+        if self.compensated:
+            sections = sections - {"mfcc", "vad"} | {"vts"}
         values = {name: value for name, value in self if name in sections}
-        return dotted(
+        used = dotted(
             {
                 k: v.model_dump(mode="json") if isinstance(v, Section) else v
                 for k, v in values.items()
             }
         )
+        if self.compensated:
+            used.pop("map.top", None)
+        return used
 
     def changed(self, values: Mapping[str, Any]) -> Self:
         """With other values for keys of sections."""

@@ -11,6 +11,7 @@ from daskspk.corpus.protocol import Pairs
 from daskspk.features.activity import quietest, speech_frames
 from daskspk.features.cepstra import mel_filters
 from daskspk.features.patches import Patches
+from daskspk.features.scene import HIGHEST, LOWEST
 from daskspk.models import mca
 from daskspk.seeding import generator
 from daskspk.settings.params import Dictionary, NoiseDictionary, PatchShape, Vad
@@ -22,8 +23,6 @@ from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import pick
 from daskspk.store import Artefact, Store
 from daskspk.store.keys import Keyed
-
-LOWEST, HIGHEST = 60, 0.4625  # Hz, and a share of the rate: the edges hold only filter slopes
 
 
 @dataclass(frozen=True)

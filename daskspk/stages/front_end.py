@@ -12,6 +12,7 @@ from daskspk.enhance import enhance, restore
 from daskspk.features.activity import speech_frames
 from daskspk.features.cepstra import cepstra, mel_filters, with_deltas
 from daskspk.features.normalisation import normalise
+from daskspk.features.scene import Scene
 from daskspk.features.spectra import Analysis
 from daskspk.settings.enhancers import Enhancer
 from daskspk.settings.params import Mfcc, Params, Spectrum, Vad
@@ -75,12 +76,23 @@ class FrontEnd(Keyed):
         """Each utterance's enhanced (frames, bins) magnitudes, with its gain taken out."""
         analysis = self.analysis(self.rate(batch))
         for heard in self.heard(store, batch, audio):
-            waveform = heard - heard.mean()
-            waveform *= np.float32(10 ** (-rms_level(waveform) / 20))
-            magnitudes = self.enhance(analysis.magnitudes(waveform), analysis)
+            magnitudes = self.enhance(analysis.magnitudes(levelled(heard)), analysis)
             if not np.isfinite(magnitudes).all():
                 raise ValueError("the spectrum is not finite")
             yield magnitudes
+
+    def scenes(
+        self, store: Store, batch: Batch, audio: Sequence[Artefact], bands: int, rise: float
+    ) -> Iterator[Scene]:
+        analysis = self.analysis(self.rate(batch))
+        return (Scene.of(each, analysis, bands, rise) for each in self.spectra(store, batch, audio))
+
+
+def levelled(waveform: Array) -> Array:
+    """With a mean of zero and a power of one."""
+    centred: Array = waveform - waveform.mean()
+    centred *= np.float32(10 ** (-rms_level(centred) / 20))
+    return centred
 
 
 @stage("features", version=1)

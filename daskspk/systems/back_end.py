@@ -43,16 +43,16 @@ def scores(
 ) -> Iterator[list[Node]]:
     """For each hearing, the scores of each batch of tests."""
     trials, enrolled = material.protocol.trials, {}
-    impostors = _impostors(material, norm.cohort) if norm.kind != "none" else []
-    top = norm.top if norm.kind == "as" else None
-    t_norm = norm.kind in ("t", "s", "as")
-    cohort = back_end.models(material, impostors, CLEAN) if t_norm else []
+    others = impostors(material, norm.cohort) if norm.kind != "none" else []
+    top = norm.top if norm.kind in ("at", "as") else None
+    t_norm = norm.kind in ("t", "at", "s", "as")
+    cohort = back_end.models(material, others, CLEAN) if t_norm else []
 
     def enrol(condition: Condition) -> tuple[list[Node], Node | None]:
         models = back_end.models(material, trials.models, condition)
         if norm.kind not in ("z", "s", "as"):
             return models, None
-        speech = in_turns([model.utterances for model in impostors], norm.cohort)
+        speech = in_turns([model.utterances for model in others], norm.cohort)
         raw = [back_end.score(part.batch, models, None) for part in material.parts(speech)]
         rows, columns = numbered(speech, trials.models)
         return models, scoring.cohort_of_models(scores=raw, tests=rows, models=columns, top=top)
@@ -85,7 +85,7 @@ def tasks_worth(cost: Seconds, shortest: Seconds = 0.3, longest: Seconds = 10) -
     return max(ceil(cost / longest), min(8, ceil(cost / shortest)))
 
 
-def _impostors(material: Material, most: int) -> list[Model]:
+def impostors(material: Material, most: int) -> list[Model]:
     """Background speakers, enrolled from as many utterances as the real models usually are."""
     speakers, seed = by_speaker(material.background("cohort")), material.seed
     if len(speakers) < 3:

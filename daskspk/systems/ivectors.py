@@ -10,9 +10,9 @@ from daskspk.stages import ivectors, vectors
 from daskspk.stages.batching import spread
 from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Node, total
+from daskspk.systems.acoustics import Acoustics
 from daskspk.systems.back_end import BackEnd, tasks_worth
 from daskspk.systems.material import Material
-from daskspk.systems.mixtures import Acoustics
 
 FLOPS = 6e10
 BYTES_PER_SECOND = 1e8  # of partial sums, from one task to another
@@ -69,7 +69,7 @@ def vector_back_end(embed: Callable[[Batch], Node], params: Params, material: Ma
 def _total_variability(acoustics: Acoustics, material: Material) -> list[Node]:
     """The matrix, in blocks of components, whose M-steps are tasks of their own."""
     params = acoustics.params
-    components, width, rank = shape = params.ubm.size, params.mfcc.width, params.ivector.size
+    components, width, rank = shape = params.ubm.size, params.width, params.ivector.size
     parts = material.training("ivector", noisy=params.multi_condition)
     statistics = [acoustics.statistics(part.batch) for part in parts]
     sum_bytes = 4 * components * rank * (rank // 2 + width)

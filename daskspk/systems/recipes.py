@@ -92,4 +92,18 @@ RECIPES = {
     "rpca-tvs": _wang(
         "robust PCA, then i-vectors", "rpca", printed={"rpca.penalty": 0.018, "rpca.block": 1800.0}
     ),
+    "gmm-vts": Recipe(
+        "GMM-UBM, moved into each utterance's own noise",
+        {"back_end": "gmm-ubm", "compensation": "vts", "norm.kind": "at"},
+        {},
+    ),
+    "exemplar": Recipe(
+        "nearest examples of each voice, with the test's noise added", {"back_end": "exemplar"}, {}
+    ),
+    "pitch": Recipe("overlap of pitch histograms", {"back_end": "pitch"}, {}),
+    "robust": Recipe(
+        "a calibrated fusion of the three above",
+        {"back_end": "fusion", "members": ("gmm-vts", "exemplar", "pitch")},
+        {},
+    ),
 }

@@ -12,6 +12,7 @@ from daskspk.systems.back_end import BackEnd, scores
 from daskspk.systems.catalogue import System
 from daskspk.systems.embeddings import embedding
 from daskspk.systems.ivectors import ivector
+from daskspk.systems.matching import exemplar, pitch_overlap
 from daskspk.systems.material import Hearing, Material
 from daskspk.systems.mixtures import gmm_svm, gmm_ubm
 from daskspk.systems.sparse import sparse
@@ -21,6 +22,8 @@ BACK_ENDS: dict[str, Callable[[Params, Material], BackEnd]] = {
     "gmm-svm": gmm_svm,
     "ivector": ivector,
     "sparse": sparse,
+    "exemplar": exemplar,
+    "pitch": pitch_overlap,
     "embedding": embedding,
 }
 CALIBRATION_COPIES = 3

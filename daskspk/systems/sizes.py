@@ -20,7 +20,7 @@ def sized(system: System, material: Material) -> System:
 
 
 def _sized(params: Params, material: Material) -> Params:
-    if params.back_end in ("fusion", "imported"):
+    if params.back_end in ("exemplar", "pitch", "fusion", "imported"):
         return params
     if params.back_end == "embedding":
         if params.scoring == "cosine":
@@ -31,6 +31,8 @@ def _sized(params: Params, material: Material) -> Params:
         seconds = material.seconds(material.background("dictionary"))
         return params.filled({"background_dictionary.atoms": _power_of_two(seconds / 8, 128, 512)})
     seconds = material.seconds(material.background("ubm"))
+    if params.compensated:  # each full covariance takes more data, and more time in every test
+        params = params.filled({"ubm.components": _power_of_two(seconds / 16, 8, 64)})
     if params.back_end != "ivector":
         return params.filled({"ubm.components": _power_of_two(seconds / 8, 8, 1024)})
     sizes["ubm.components"] = _power_of_two(seconds / 32, 8, 512)

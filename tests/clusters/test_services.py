@@ -13,6 +13,7 @@ import services
 import xarray as xr
 
 import daskspk
+from daskspk.engine.progress import Progress
 from daskspk.store.results import open_results
 
 
@@ -130,13 +131,15 @@ def test_workers_read_a_corpus_and_noise_in_object_storage(
     fsspec.filesystem("s3").pipe(
         "bucket/voices/list.csv", "\n".join(["path,speaker", *rows]).encode()
     )
-    xr.testing.assert_equal(evaluate(experiment, corpus="s3://bucket/voices/list.csv"), found)
+    remote["store"] = "s3://bucket/second"
+    listed = remote | {"corpus": "s3://bucket/voices/list.csv"}
+    xr.testing.assert_equal(daskspk.evaluate(experiment, standing.profile, **listed), found)
     # A changed object is decoded again.
     fsspec.filesystem("s3").put(
         str(write_audio("other.wav", random.normal(0, 0.1, 30_000))), "bucket/noise/hum.wav"
     )
-    evaluate(experiment, store="s3://bucket/second", **remote)
-    assert evaluate.computed["decode"] == 1
+    daskspk.evaluate(experiment, standing.profile, progress=(progress := Progress()), **remote)
+    assert progress.computed["decode"] == 1
 
 
 def test_a_store_that_the_workers_cannot_reach_is_refused(config, standing, voices, cli):

@@ -35,6 +35,7 @@ def test_every_bad_file_is_named_at_once_before_training(spoilt, experiment, eva
         assert phrase in str(error.value)
     assert {path.name for path in Path("store").iterdir()} == {
         "daskspk-store.json",
+        "live",
         "marks",
         "decode_pack",
     }

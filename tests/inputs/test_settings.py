@@ -72,7 +72,7 @@ def test_nearer_settings_win():
         16,
         400,
     )
-    assert gmm.departures(gmm.params) == {"ubm.components": 8}
+    assert gmm.departures() == {"ubm.components": 8}
 
 
 def test_a_sweep_multiplies_only_the_systems_that_have_the_stage():

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
@@ -130,3 +134,14 @@ def test_input_is_checked_and_left_alone(call, random):
         call(frames, atoms.T)
     with pytest.raises(ValueError, match="NaN"):
         call(frames * np.nan, atoms)
+
+
+def test_a_first_run_rounds_as_later_ones_do(tmp_path):
+    script = """
+import numpy as np, daskspk.sparse
+frames, atoms = (np.random.default_rng(n).random((n, 190)) / 8 for n in (300, 900))
+print(daskspk.sparse.lasso(frames, atoms, 0.01).data.tobytes().hex())
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = {subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "ab"}
+    assert len(runs) == 1

@@ -50,7 +50,9 @@ def test_the_cube_s_figures_follow_from_its_scores(experiment, evaluate):
     )
     assert cube.speaker_error.mean() == pytest.approx(1 - cube.accuracy_mean.item())
     assert cube.speaker_miss.mean() == pytest.approx(cube.eer_pooled.item(), abs=0.03)
-    assert cube.det[0].interp(false_alarm=cube.eer[0]) == pytest.approx(cube.eer[0].item(), abs=0.06)
+    assert cube.det[0].interp(false_alarm=cube.eer[0]) == pytest.approx(
+        cube.eer[0].item(), abs=0.06
+    )
     for name in ("eer", "accuracy", "min_dcf", "eer_mean", "eer_pooled"):
         low, high = cube[f"{name}_low"], cube[f"{name}_high"]
         assert ((low <= cube[name]) & (cube[name] <= high) & (low < high)).all()

@@ -18,9 +18,9 @@ from daskspk.systems.material import CLEAN, Condition
 @pytest.fixture
 def material(client):
     def call(experiment):
-        prepared = prepare(
-            Request.of(load(experiment)), Store.open("store"), Workers(client), Progress()
-        )
+        store = Store.open("store")
+        workers = Workers(store, Progress(), client)
+        prepared = prepare(Request.of(load(experiment)), store, workers, Progress())
         assert not prepared.problems
         return prepared.plan.repeats[0].folds[0]
 
@@ -135,8 +135,8 @@ def test_babble_and_speech_shaped_noise_come_from_the_background(experiment, mat
 
 def test_noisy_enrolment_changes_only_the_noisy_cells(experiment, evaluate):
     experiment["noise"]["snr"] = [-5]
-    clean = evaluate(experiment).eer.squeeze()
+    clean = evaluate(experiment).cllr.squeeze()
     experiment["noise"]["applies_to"] = "both"
-    matched = evaluate(experiment).eer.squeeze()
+    matched = evaluate(experiment).cllr.squeeze()
     assert matched[1] == clean[1]
     assert matched[0] != clean[0]
