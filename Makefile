@@ -38,5 +38,6 @@ benchmark: .venv/installed services .peers/installed
 .peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .peers/python
 	.peers/python/bin/pip install --quiet -r benchmarks/peers.txt
+	.peers/python/bin/pip install --quiet --no-deps sidekit
 	test -d .peers/kaldi || micromamba create --yes --quiet --prefix "$(CURDIR)/.peers/kaldi" -c conda-forge 'kaldi=*=cpu*'
 	touch $@

@@ -11,14 +11,15 @@ for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 
 
 def main(wanted):
-    from benchmarks import acoustic, coding, enhancers, scoring
+    from benchmarks import acoustic, chain, coding, enhancers, scoring
     from benchmarks.timing import gemm_rate
 
-    groups = coding.ROWS | enhancers.ROWS | acoustic.ROWS | scoring.ROWS
+    groups = coding.ROWS | enhancers.ROWS | acoustic.ROWS | scoring.ROWS | chain.ROWS
     if unknown := set(wanted) - set(groups):
         sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(groups)}")
     print(f"float32 GEMM: {gemm_rate() / 1e9:.0f} GFLOP/s on one core\n")
-    print("| Stage | Ours | Peer | Its time | Ratio | Target | Equal quality |\n|" + " --- |" * 7)
+    headings = "Stage | Ours | Peer | Its time | Ratio | Target | Equal quality | Of GEMM"
+    print(f"| {headings} |\n|" + " --- |" * 8)
     equal = True
     for name in wanted or groups:
         for row in groups[name]():

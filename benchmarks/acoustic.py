@@ -45,9 +45,9 @@ def posteriors(ubm, frames):
     )
 
 
-def error(found, truth):
+def error(found, truth, whose="float64"):
     relative = np.linalg.norm(found - truth) / np.linalg.norm(truth)
-    return f"{relative:.0e} from float64", relative < 1e-3
+    return f"{relative:.0e} from {whose}", relative < 1e-3
 
 
 def mfcc_rows():
@@ -87,7 +87,10 @@ def gmm_rows():
     )
     truth = first.sum(axis=0) / zeroth.sum(axis=0)[:, None]
     stage = f"GMM EM iteration, 512 × 39, {len(frames):,} frames"
-    yield Row(stage, ours, "scikit-learn, float32", theirs, 3, *error(found.means, truth))
+    product = 2 * frames.size * COMPONENTS
+    yield Row(
+        stage, ours, "scikit-learn, float32", theirs, 3, *error(found.means, truth), 4 * product
+    )
 
     ours, statistics = fastest(lambda: [gmm.baum_welch(ubm, f)[1] for f in features])
     with tempfile.TemporaryDirectory() as name:
@@ -103,6 +106,7 @@ def gmm_rows():
         theirs,
         2,
         *error(np.array(statistics), truth),
+        3 * product,
     )
 
 
@@ -138,9 +142,16 @@ def variability_rows():
         their_extraction = kaldi(
             f"ivector-extract --compute-objf-change=false 1.ie {data} ark:out", name
         )
+    flops = len(features) * (COMPONENTS * RANK**2 + 2 * start.size + RANK**3 / 3)
     stage = f"Total variability iteration, 512 × 39 × 400, {len(features)} utterances"
     yield Row(
-        stage, training, "Kaldi, no variance update", their_training, 10, *error(found, truth)
+        stage,
+        training,
+        "Kaldi, no variance update",
+        their_training,
+        10,
+        *error(found, truth),
+        2 * flops,
     )
     yield Row(
         "i-vector extraction, the same",
@@ -149,6 +160,7 @@ def variability_rows():
         their_extraction,
         10,
         *error(vectors, true_vectors),
+        flops,
     )
 
 

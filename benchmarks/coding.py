@@ -47,7 +47,14 @@ def lasso_rows():
         stage = f"Lasso, {len(atoms):,} × {atoms.shape[1]}, penalty {penalty}, a frame"
         quality = f"worst objective {excess:+.4%}"
         yield Row(
-            stage, ours / count, "SPAMS, Gram given", theirs / count, target, quality, excess < 1e-3
+            stage,
+            ours / count,
+            "SPAMS, Gram given",
+            theirs / count,
+            target,
+            quality,
+            excess < 1e-3,
+            2 * atoms.size,
         )
 
 
@@ -58,7 +65,14 @@ def omp_rows():
     excess = np.linalg.norm(frames - codes @ atoms) / np.linalg.norm(frames - reference @ atoms) - 1
     stage, count = "OMP, 512 atoms, 5 non-zeros, a frame", len(frames)
     yield Row(
-        stage, ours / count, "SPAMS", theirs / count, 4, f"residual {excess:+.2%}", excess < 0.01
+        stage,
+        ours / count,
+        "SPAMS",
+        theirs / count,
+        4,
+        f"residual {excess:+.2%}",
+        excess < 0.01,
+        2 * atoms.size,
     )
 
 
@@ -68,7 +82,16 @@ def ksvd_rows():
     theirs, reference = peer("ksvd", frames=frames, atoms=atoms, iterations=10)
     mine, best = (np.linalg.norm(frames - omp(frames, a, 5) @ a) for a in (learnt, reference))
     stage, quality = "K-SVD, 2,000 frames, an iteration", f"residual {mine / best - 1:+.2%}"
-    yield Row(stage, ours / 10, "SPAMS, NumPy update", theirs / 10, 4, quality, mine < 1.01 * best)
+    yield Row(
+        stage,
+        ours / 10,
+        "SPAMS, NumPy update",
+        theirs / 10,
+        4,
+        quality,
+        mine < 1.01 * best,
+        2 * atoms.size * len(frames),
+    )
 
 
 ROWS = {"lasso": lasso_rows, "omp": omp_rows, "ksvd": ksvd_rows}

@@ -13,6 +13,12 @@ def write_matrices(path, matrices):
             file.write(f"u{i:06d} \0BFM ".encode() + shape + matrix.astype("<f4").tobytes())
 
 
+def write_vectors(path, vectors):
+    size = struct.pack("<bi", 4, vectors.shape[1])
+    rows = (f"u{i:06d} \0BFV ".encode() + size + row.tobytes() for i, row in enumerate(vectors))
+    path.write_bytes(b"".join(rows))
+
+
 def read_matrices(path):
     content, start, matrices = path.read_bytes(), 0, []
     while (start := content.find(b" \0BFM ", start)) >= 0:

@@ -3,6 +3,8 @@
 import sys
 import time
 import warnings
+from functools import partial
+from unittest.mock import MagicMock
 
 import numpy as np
 
@@ -58,9 +60,12 @@ def ksvd(frames, atoms, iterations):
 def rpca(spectrograms, penalty):
     from pyrpca import rpca_pcp_ialm
 
-    return fastest(
-        lambda: [rpca_pcp_ialm(s, float(penalty), verbose=False)[0] for s in spectrograms], 2
-    )
+    def split(matrices):
+        return [rpca_pcp_ialm(each, float(penalty), verbose=False)[0] for each in matrices]
+
+    # In float32 it is at times far slower, so it gets whichever type suits it.
+    runs = [fastest(partial(split, spectrograms.astype(kind)), 1) for kind in "fd"]
+    return min(runs, key=lambda run: run[0])
 
 
 def _mixture(weights, means, variances):
@@ -78,6 +83,49 @@ def gmm_em(frames, **start):
         return model.means_
 
     return fastest(step, 2)
+
+
+def _sidekit():
+    """It imports PyTorch for parts that are not timed here."""
+    for name in ("torch", "torchaudio", "tqdm", "sidekit.nnet"):
+        sys.modules[name] = MagicMock()
+    import sidekit
+
+    return sidekit
+
+
+def _served(sidekit, rows, prefix):
+    server = sidekit.StatServer()
+    server.modelset = server.segset = np.array([f"{prefix}{i}" for i in range(len(rows))])
+    server.stat0, server.stat1 = np.ones((len(rows), 1)), rows.reshape(len(rows), -1).astype(float)
+    return server
+
+
+def _all_trials(sidekit, models, tests):
+    trials = sidekit.Ndx()
+    trials.modelset, trials.segset = models, tests
+    trials.trialmask = np.ones((len(models), len(tests)), bool)
+    return trials
+
+
+def gmm_scores(frames, ends, adapted, weights, means, variances):
+    sidekit, tests = _sidekit(), np.split(frames, ends)
+    ubm, models = sidekit.Mixture(), _served(sidekit, adapted, "m")
+    ubm.w, ubm.mu, ubm.invcov = weights, means, 1 / variances
+    ubm._compute_all()
+    server = sidekit.FeaturesServer()
+    server.load = lambda number: (tests[number], None)
+    trials = _all_trials(sidekit, models.modelset, np.arange(len(tests)))
+    scores = np.zeros(trials.trialmask.shape)
+    score = sys.modules["sidekit.gmm_scoring"].gmm_scoring_singleThread
+    return fastest(lambda: score(ubm, models, trials, server, scores))[0], scores.T
+
+
+def plda_scores(enrolled, tests, **model):
+    sidekit = _sidekit()
+    sides = _served(sidekit, enrolled, "m"), _served(sidekit, tests, "t")
+    trials, score = _all_trials(sidekit, *(s.segset for s in sides)), sidekit.fast_PLDA_scoring
+    return fastest(lambda: score(*sides, trials, **model, check_missing=False).scoremat)
 
 
 def figures(scores, labels):

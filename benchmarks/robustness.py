@@ -52,9 +52,13 @@ def report(case):
     for name, *row in zip(cube.system.values, clean, mean, low, high, strict=True):
         print("| `{}` | {:.1f} | {:.1f} | {:.1f} to {:.1f} |".format(name, *map(float, row)))
     ours = cube.sel(system="robust")
-    print(f"\nRatio to the best: {float(mean.sel(system='robust') / mean.sel(system=best).min()):.2f}")
+    print(
+        f"\nRatio to the best: {float(mean.sel(system='robust') / mean.sel(system=best).min()):.2f}"
+    )
     loss = (ours.cllr - ours.min_cllr).mean("seed")
-    print(f"Cllr less minCllr: {float((ours.cllr_pooled - ours.min_cllr_pooled).mean()):.3f} pooled")
+    print(
+        f"Cllr less minCllr: {float((ours.cllr_pooled - ours.min_cllr_pooled).mean()):.3f} pooled"
+    )
     print(f"and {float(loss.max()):.3f} in the worst cell", flush=True)
 
 

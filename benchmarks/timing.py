@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ class Row:
     target: float
     quality: str
     equal: bool
+    flops: float = 0  # of the products that the textbook method cannot do without
 
     def __str__(self):
         ratio = self.theirs / self.ours
@@ -30,6 +32,7 @@ class Row:
             self.stage, duration(self.ours), self.peer, duration(self.theirs), f"{ratio:.1f}×",
             f"{self.target:g}×" + " (missed)" * (ratio < self.target),
             self.quality + " (NOT EQUAL)" * (not self.equal),
+            f"{self.flops / self.ours / gemm_rate():.0%}" if self.flops else "",
         )  # fmt: skip
         return f"| {' | '.join(cells)} |"
 
@@ -39,6 +42,7 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
+@cache
 def gemm_rate():
     matrix = np.ones((2000, 2000), np.float32)
     return 2 * 2000**3 / fastest(lambda: matrix @ matrix)[0]

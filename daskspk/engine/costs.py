@@ -135,8 +135,8 @@ def _ivectors(s: Size, passes: int) -> float:
 
 def _sparse_scores(s: Size, p: Mapping[str, Any]) -> Cost:
     entries = (s.models * s.speaker_atoms + s.atoms) * s.width
-    coding = s.frames * (2.5e-11 * entries + 1e-5) * (0.1 / p["penalty"]) ** 0.65
-    noise = s.utterances * entries * 3e-9 + 0.3 * coding * p["noise"].rounds if p["noise"] else 0
+    coding = s.frames * (4.5e-11 * entries + 1e-5) * (0.1 / p["penalty"]) ** 0.65
+    noise = s.utterances * entries * 6e-9 + 0.3 * coding * p["noise"].rounds if p["noise"] else 0
     working = 8 * entries + 700 * entries / s.width
     return Cost(coding + noise, s.utterances * s.models, working)
 

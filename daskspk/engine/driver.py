@@ -55,16 +55,8 @@ def compute(
 ) -> dict[str, Failure]:
     """Run what the targets lack. Returns, by key, why nodes failed that would fail again."""
     nodes = {node.key: node for node in missing(targets, store)}
-    # A scheduler may remember a key from another run, on another store.
-    token, failures = uuid.uuid4().hex[:8], {}
-    names = {key: (node.stage.name, f"{key}-{token}") for key, node in nodes.items()}
-    graph: Graph = {}
-    served = _served(nodes)
-    for key, node in nodes.items():
-        awaited = tuple(dict.fromkeys(p.key for p in node.parents() if p.key in nodes))
-        job = Job(store, node.stage, key, node.params, node.input_keys(), awaited, served[key])
-        graph[names[key]] = (run, job, *(names[parent] for parent in awaited))
-    stored = {names[key]: node for key, node in nodes.items() if node.stage.stored}
+    graph, failures = graph_of(nodes, store), {}
+    stored = {name: nodes[job.key] for name, (_, job, *_) in graph.items() if job.stage.stored}
     for label, tasks in Counter(node.stage.label for node in stored.values()).items():
         progress.expect(label, tasks)
 
@@ -80,6 +72,18 @@ def compute(
         if failure := next((f for f in failures.values() if f.kind == kind), None):
             raise error(failure.cause)
     return failures
+
+
+def graph_of(nodes: dict[str, Node], store: Store) -> Graph:
+    # A scheduler may remember a key from another run, on another store.
+    token, served = uuid.uuid4().hex[:8], _served(nodes)
+    names = {key: (node.stage.name, f"{key}-{token}") for key, node in nodes.items()}
+    graph: Graph = {}
+    for key, node in nodes.items():
+        awaited = tuple(dict.fromkeys(p.key for p in node.parents() if p.key in nodes))
+        job = Job(store, node.stage, key, node.params, node.input_keys(), awaited, served[key])
+        graph[names[key]] = (run, job, *(names[parent] for parent in awaited))
+    return graph
 
 
 def _served(nodes: dict[str, Node]) -> dict[str, tuple[str, ...]]:

@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -15,7 +16,7 @@ from daskspk.errors import DaskspkError
 from daskspk.stages.node import Node
 from daskspk.store.artefact import CACHE_BYTES
 
-IDLE_WORKER = 2.6e8  # bytes of Python and its libraries
+IDLE_WORKER = 4.2e8  # bytes of Python, its libraries and the heap that it keeps
 OVERHEAD = 0.012  # seconds for each task, in Dask and the store
 SMALL_FILES = 3000  # bytes of metadata for each artefact
 # What `_slowness` measures on the machine that the costs were fitted on.
@@ -52,23 +53,39 @@ class Estimate:
         return IDLE_WORKER + min(CACHE_BYTES, self.storage_bytes) + largest
 
 
-def estimate(plan: Plan, missing: Sequence[Node], *, timed: bool = True) -> Estimate:
-    found, left, slowness = Estimate(), {node.key for node in missing}, _slowness() if timed else 1
+class Demand(NamedTuple):
+    """What one task needs. All but the first are bytes."""
+
+    seconds: float
+    inputs: list[float]
+    output: float
+    memory: float
+
+
+def demands(plan: Plan) -> Iterator[Demand]:
+    """For each of the plan's nodes in turn."""
     sizes: dict[str, Size] = {}
     outputs: dict[str, float] = {}
     for node in plan.nodes:
         cost = cost_of(node, sizes.setdefault(node.key, size_of(node, sizes)))
         inputs = [outputs[parent.key] for parent in node.parents()] or [0]
         output = outputs[node.key] = 4 * cost.output or _passed_on(node, inputs)
+        held = max(inputs) if node.stage.name in STREAMING else sum(inputs)
+        seconds = OVERHEAD + cost.seconds + 5e-10 * (sum(inputs) + output)
+        yield Demand(seconds, inputs, output, held + 2 * output + 4 * cost.working)
+
+
+def estimate(plan: Plan, missing: Sequence[Node], *, timed: bool = True) -> Estimate:
+    found, left, slowness = Estimate(), {node.key for node in missing}, _slowness() if timed else 1
+    for node, demand in zip(plan.nodes, demands(plan), strict=True):
         stage = found.stages[node.stage.label]
         stage.tasks += 1
         if node.key not in left:
             stage.cached += 1
             continue
-        held = max(inputs) if node.stage.name in STREAMING else sum(inputs)
-        stage.cpu_seconds += slowness * (OVERHEAD + cost.seconds + 5e-10 * (sum(inputs) + output))
-        stage.storage_bytes += (output + SMALL_FILES) * node.stage.stored
-        stage.memory_bytes = max(stage.memory_bytes, held + 2 * output + 4 * cost.working)
+        stage.cpu_seconds += slowness * demand.seconds
+        stage.storage_bytes += (demand.output + SMALL_FILES) * node.stage.stored
+        stage.memory_bytes = max(stage.memory_bytes, demand.memory)
     return found
 
 

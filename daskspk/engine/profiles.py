@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
+import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
 from pydantic import Field, model_validator
@@ -21,6 +22,12 @@ from daskspk.settings.section import Count, Location, Section
 LOOPBACK = "127.0.0.1"
 # Even with no dashboard, Dask serves HTTP, and by default on every interface.
 PRIVATE = f"{LOOPBACK}:0"
+# What feeds only the dashboard, and on one machine takes its time from the workers.
+QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 
 
 class Tls(Section):
@@ -101,7 +108,11 @@ class Profile(Section):
 
     @contextmanager
     def start(self) -> Iterator[Client]:
-        with _main_left_alone(), resolve_name(self.kind)(**self.settings()) as cluster:
+        with (
+            _main_left_alone(),
+            dask.config.set(QUIET if self.is_local else {}),
+            resolve_name(self.kind)(**self.settings()) as cluster,
+        ):
             if self.is_standing:
                 yield cluster
                 return

@@ -48,6 +48,10 @@ class Job:
     served: tuple[str, ...]  # the artefacts that need this task
     code: str = field(default_factory=lambda: CODE)
 
+    def __dask_tokenize__(self) -> str:
+        """Dask hashes the graph, and would take milliseconds over each job's fields."""
+        return self.key
+
 
 @dataclass(frozen=True)
 class Sums:

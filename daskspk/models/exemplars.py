@@ -47,7 +47,8 @@ def closeness(spectra: Array, examples: Array, noise: Array, exponent: float) ->
         # With the models inside, the search for the nearest runs along whole rows.
         mixed = np.add(examples[some].swapaxes(0, 1), noise[some], order="C")
         units = unit_rows(compressed(mixed.reshape(-1, frames.shape[1]), exponent))
-        blocks = np.array_split(frames, -(-len(frames) * len(units) // BLOCK_PRODUCTS))
+        rows = max(16, BLOCK_PRODUCTS // len(units))
+        blocks = np.split(frames, range(rows, len(frames), rows))
         cosines = ((block @ units.T).reshape(len(block), *mixed.shape[:2]) for block in blocks)
         found.append(np.vstack([each.max(axis=1) for each in cosines]))
     result: Array = -np.log(np.maximum(1 - np.hstack(found), 1e-6))

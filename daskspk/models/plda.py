@@ -73,12 +73,13 @@ class Plda:
         expected = counts[:, None] * posterior * self._whiten(means)
         same, different = 1 + posterior, 1 + self.between
         constant = 0.5 * (np.log(different / same) - expected**2 / same).sum(axis=1)
-        return np.column_stack([expected / same, 0.5 * (1 / different - 1 / same), constant])
+        terms = expected / same, 0.5 * (1 / different - 1 / same), constant[:, None]
+        return np.hstack(terms, dtype=np.float32)
 
     def expand(self, vectors: Array) -> Array:
         """A row per test vector."""
         white = self._whiten(vectors)
-        return np.column_stack([white, white**2, np.ones(len(white))])
+        return np.hstack([white, white**2, np.ones((len(white), 1))], dtype=np.float32)
 
     def _whiten(self, vectors: Array) -> Array:
         white: Array = (vectors - self.centre) @ self.directions.T

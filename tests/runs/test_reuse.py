@@ -12,7 +12,7 @@ import daskspk
 from daskspk.store import Artefact, Store
 from daskspk.store.results import open_results
 
-TRAINING = {"UBM", "total variability", "LDA, PLDA", "background dictionary", "enrol"}
+TRAINING = {"UBM", "total variability", "LDA, PLDA", "background dictionary", "enrol", "calibrate"}
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_a_cached_run_needs_no_workers(experiment, evaluate):
 @pytest.mark.parametrize("task", ["identification", "verification"])
 def test_test_audio_and_noise_never_reach_training(task, experiment, evaluate, own_voices, random):
     experiment |= {"task": task, "corpus": {"path": str(own_voices)}}
-    experiment["systems"] += ["gmm-svm"]
+    experiment["systems"] += ["gmm-svm", "robust"]
     experiment["params"]["norm"] = {"kind": "s"}
     evaluate(experiment, out="before")
     for name in scores("before").test_id.values:

@@ -122,7 +122,7 @@ def test_seeds_and_channels_are_dimensions_only_as_lists(experiment, evaluate, w
 
 def test_a_score_depends_on_its_own_trial_alone(experiment, evaluate, own_voices):
     """Neither on the other models and tests, nor on gain."""
-    experiment |= {"task": "verification", "systems": ["gmm-ubm", "gmm-svm", "rpca-tvs"]}
+    experiment |= {"task": "verification", "systems": ["gmm-ubm", "gmm-svm", "rpca-tvs", "robust"]}
     experiment["params"]["norm"] = {"kind": "s"}
     names = [f"voice00{s}/take00{t}" for s in range(3) for t in range(3)]
     lines = [f"{int(a[:8] == b[:8])} {a} {b}" for a in names[::3] for b in names if a != b]

@@ -1,0 +1,141 @@
+"""A simulation of clusters larger than any to hand: python -m benchmarks.replay
+
+It replays the real task graph. Task times come from `benchmarks.scale wang`, at a tenth on one
+and two workers and at full size; for a larger graph, from a line fitted to each stage's times.
+"""
+
+import heapq
+import json
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.scale import FOLDER, wang
+from daskspk.api import surveyed
+from daskspk.audio.decoding import Origin
+from daskspk.corpus.manifest import Utterance
+from daskspk.corpus.roles import make_protocols
+from daskspk.engine import driver
+from daskspk.engine.estimates import demands
+from daskspk.engine.plan import Inputs, make_plan
+from daskspk.engine.profiles import Profile
+from daskspk.settings import load
+from daskspk.stages.mixing import NoiseType
+from daskspk.stages.survey import Clip
+from daskspk.store import Store
+from daskspk.systems.catalogue import resolve
+from daskspk.systems.material import Material
+
+LATENCY, BANDWIDTH = 0.02, 2e8  # seconds a request, and bytes a second for each worker
+CHUNK = 2**20  # of audio
+# Requests that wait for one another: to see if a task is done, to read an input, to write.
+TO_START, TO_READ, TO_WRITE = 1, 3, 10
+
+
+@dataclass
+class Task:
+    seconds: float
+    parents: list[int]
+    requests: float
+    traffic: float
+
+
+def tasks_of(plan, seconds):
+    places, tasks = {node.key: i for i, node in enumerate(plan.nodes)}, []
+    for node, demand in zip(plan.nodes, demands(plan), strict=True):
+        audio = (
+            4 * sum(c.samples for c in node.params["batch"].clips) if "batch" in node.params else 0
+        )
+        stored = sum(parent.stage.stored for parent in node.parents())
+        requests = TO_START + TO_READ * stored + TO_WRITE * node.stage.stored + audio / CHUNK
+        traffic = audio + sum(demand.inputs) + demand.output * node.stage.stored
+        parents = sorted({places[parent.key] for parent in node.parents()})
+        tasks.append(Task(seconds(node, demand), parents, requests, traffic))
+    return tasks
+
+
+def replay(tasks, workers, rate, latency=LATENCY, bandwidth=BANDWIDTH):
+    """The time to the last task's end. No input is ever where it is needed, and none is cached."""
+    children, waiting = defaultdict(list), [len(task.parents) for task in tasks]
+    for i, task in enumerate(tasks):
+        for parent in task.parents:
+            children[parent].append(i)
+    ready, running, now, dispatched = [i for i, n in enumerate(waiting) if not n], [], 0.0, 0.0
+    while ready or running:
+        while ready and len(running) < workers:
+            task, dispatched = tasks[i := heapq.heappop(ready)], max(dispatched, now) + 1 / rate
+            spent = task.seconds + latency * task.requests + task.traffic / bandwidth
+            heapq.heappush(running, (dispatched + spent, i))
+        now, done = heapq.heappop(running)
+        for child in children[done]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                heapq.heappush(ready, child)
+    return now
+
+
+def recorded(name):
+    """A run's plan, its tasks' seconds, and the time from its first task to its last."""
+    record = json.loads((FOLDER / f"{name}.json").read_text())
+    with surveyed(record["config"], store=FOLDER / f"{name}-store") as (prepared, _):
+        plan = prepared.checked()
+    spans = np.array([record["spans"][node.key] for node in plan.nodes])
+    seconds = {node.key: b - a for node, (a, b) in zip(plan.nodes, spans, strict=True)}
+    return plan, lambda node, _: seconds[node.key], np.ptp(spans)
+
+
+def fitted(plan, seconds):
+    """Each stage's measured time, in proportion to the planner's estimate."""
+    sums = defaultdict(lambda: np.zeros(2))
+    for node, demand in zip(plan.nodes, demands(plan), strict=True):
+        sums[node.stage.name] += seconds(node, demand), demand.seconds
+    return lambda node, demand: demand.seconds * np.divide(*sums[node.stage.name])
+
+
+def imagined(utterances):
+    """The same experiment with more speakers, of whom 168 are still evaluated."""
+    config = wang(1)[1] | {"corpus": {"path": "."}}
+    experiment = load(config)
+    names = [f"voice{i // 10:06d}/take{i % 10}" for i in range(round(utterances / 190) * 10)]
+    manifest = [Utterance(name, name[:11], Origin(name)) for name in names]
+    clips = {name: Clip(name, name, 24_000, "", 0, 0, 0) for name in names}
+    noises = {name: NoiseType(name) for name in experiment.noise.train + experiment.noise.test}
+    protocol = make_protocols(manifest, experiment, 0)[0]
+    material = Material(experiment, 0, protocol, clips, noises, noises, {})
+    return make_plan(Inputs(experiment, resolve(experiment), {0: [material]}, {}, [], []))
+
+
+def scheduler_rate(count=5000):
+    """Empty tasks a second. The scheduler shares this machine with its workers."""
+    with Profile(workers=2).start() as client:
+        graph, start = {("empty", i): (int,) for i in range(count)}, time.perf_counter()
+        driver.on_cluster(client, graph, list(graph), lambda *_: None)
+        return count / (time.perf_counter() - start)
+
+
+def main():
+    print(f"The scheduler runs {(rate := scheduler_rate()):.0f} tasks a second.")
+    plan, seconds, _ = recorded("wang-0.1-1")
+    for workers in (1, 2):
+        predicted = replay(tasks_of(plan, seconds), workers, rate, 0, np.inf)
+        measured = recorded(f"wang-0.1-{workers}")[2]
+        print(f"A tenth on {workers}: {predicted:.0f} s replayed, {measured:.0f} s measured.")
+    full, seconds, _ = recorded("wang-1-2")
+    start = time.perf_counter()
+    large = imagined(10**6)
+    graph = driver.graph_of({node.key: node for node in large.nodes}, Store("."))
+    print(
+        f"A million utterances: {len(graph):,} tasks, built in {time.perf_counter() - start:.1f} s."
+    )
+    print("\n| Utterances | 1 worker | 16 | 128 | 1,024 |\n|" + " --- |" * 5)
+    sizes = {"119,700": (full, seconds), "1,000,000": (large, fitted(full, seconds))}
+    for name, tasks in ((name, tasks_of(*each)) for name, each in sizes.items()):
+        alone, spans = replay(tasks, 1, rate), {n: replay(tasks, n, rate) for n in (16, 128, 1024)}
+        cells = [f"{span:,.0f} s ({alone / span / n:.0%})" for n, span in spans.items()]
+        print(f"| {name} | {alone:,.0f} s | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""The papers' sizes, on synthetic voices: python -m benchmarks.scale CASE [SHARE] [WORKERS]
+
+It works in results/scale, and resumes. Each run leaves its tasks' times there for `replay`.
+"""
+
+import json
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from distributed import get_task_stream
+
+import daskspk
+from daskspk.corpus.synthetic import write_voices
+from daskspk.engine.profiles import Profile
+from daskspk.settings.loading import read_toml
+from daskspk.store import Store
+from daskspk.store.artefact import marks_of
+
+ROOT = Path(__file__).parent.parent
+FOLDER = Path("results/scale")
+
+
+def wang(share):
+    """630 speakers × 10 utterances × 19 conditions, as with TIMIT."""
+    noise = read_toml(ROOT / "configs/an4-verification.toml")["noise"]
+    del noise["train_copies"]
+    return (round(630 * share), 10, 3.0), {
+        "task": "verification",
+        "systems": ["rpca-tvs"],
+        "protocol": {"speakers": round(168 * share), "enrol": "each"},
+        "noise": noise | {"path": str(ROOT / "data/noise")},
+        "params": {
+            "ubm.components": 512,
+            "ivector.rank": 400,
+            "mfcc.cepstra": 13,
+            "mfcc.deltas": 2,
+        },
+    }
+
+
+def nust(share):
+    """NUST603's long recordings, which train the UBM and total variability clean."""
+    config = wang(1)[1] | {"protocol": {"speakers": 4, "enrol": 2}, "noise": {}}
+    return (round(56_259 * share / 10), 10, 100.0), config
+
+
+def he(share):
+    """166 speakers × 64 atoms and 512 more, 1,660 tests and 17 conditions."""
+    noise = read_toml(ROOT / "configs/an4-identification.toml")["noise"]
+    return (round(166 * share), 20, 3.0), {
+        "task": "identification",
+        "systems": ["sparse-a"],
+        "protocol": {"order": "name", "enrol": 10, "test": 10},
+        "noise": {"path": str(ROOT / "data/noise"), "test": noise["test"], "snr": noise["snr"]},
+        "params": {"background_dictionary.atoms": 512, "dictionary.speaker_atoms": 64},
+    }
+
+
+def he_b(share):
+    """Two of those conditions, with the noise dictionary."""
+    voices, config = he(share)
+    return voices, config | {"systems": ["sparse-b"], "noise": {"test": "white", "snr": 5}}
+
+
+CASES = {"wang": wang, "nust": nust, "he": he, "he-b": he_b}
+
+
+def prepared(case, share):
+    (speakers, takes, seconds), config = CASES[case](share)
+    corpus = FOLDER.absolute() / f"voices-{speakers}-{takes}-{seconds:g}"
+    with ProcessPoolExecutor(1) as other:  # or its memory would count as the client's
+        other.submit(write_voices, corpus, speakers, takes, seconds).result()
+    return config | {"corpus": {"path": str(corpus)}}
+
+
+def usage():
+    """This process's CPU seconds, and its peak memory in bytes."""
+    own = resource.getrusage(resource.RUSAGE_SELF)
+    return own.ru_utime + own.ru_stime, 1024 * own.ru_maxrss
+
+
+def measure(name, config, workers):
+    store = Store.open(FOLDER / f"{name}-store")
+    before = store.finished()
+    with Profile(workers=workers).start() as client:
+        idle, start = client.run(usage), time.time()
+        with get_task_stream(client) as stream:
+            daskspk.evaluate(config, client, store=store.url, out=FOLDER / name)
+        wall, busy = time.time() - start, client.run(usage)
+    kernels = sum(mark["seconds"] for mark in marks_of(store, store.finished() - before).values())
+    cpu = sum(busy[worker][0] - idle[worker][0] for worker in busy)
+    spans = {
+        task["key"][1].partition("-")[0]: (span["start"], span["stop"])
+        for task in stream.data
+        for span in task["startstops"]
+        if span["action"] == "compute"
+    }
+    (FOLDER / f"{name}.json").write_text(json.dumps({"config": config, "spans": spans}))
+    print(
+        f"{name}: {wall:.0f} s, {len(spans):,} tasks; workers {cpu:.0f} CPU s, {kernels / cpu:.0%} "
+        f"of it in kernels, peak {max(peak for _, peak in busy.values()) / 1e9:.2f} GB; "
+        f"client {usage()[0]:.0f} CPU s, peak {usage()[1] / 1e9:.2f} GB"
+    )
+
+
+def main(case, share="1", workers="2"):
+    measure(f"{case}-{share}-{workers}", prepared(case, float(share)), int(workers))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

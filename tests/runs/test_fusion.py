@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from daskspk import DaskspkError
+from daskspk.corpus.synthetic import write_voices
+from daskspk.store.results import open_results
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    write_voices(folder := tmp_path_factory.mktemp("crowd"), 36, 6, 1.2)
+    return folder
+
+
+def test_robust_needs_no_settings_and_is_calibrated(crowd, evaluate):
+    experiment = {
+        "task": "verification",
+        "systems": ["gmm-ubm", "robust"],
+        "corpus": {"path": str(crowd)},
+        "protocol": {"speakers": 12, "enrol": 3},
+        "noise": {"test": ["white"], "snr": [5]},
+    }
+    cube = evaluate(experiment).squeeze()
+    plain, robust = cube.eer.sel(snr=5).values
+    assert robust < 0.7 * plain
+    assert ((cube.cllr - cube.min_cllr).sel(system="robust") < 0.25).all()
+    assert not cube.closed_set.any()
+    # Nothing is learnt from a test noise, and the members' scores are there to be used.
+    experiment["noise"]["test"] = ["pink"]
+    evaluate(experiment)
+    assert not evaluate.computed.keys() & {"UBM", "enrol", "calibrate"}
+    evaluate(experiment, systems=["gmm-vts", "exemplar", "pitch"])
+    assert evaluate.computed.keys() == {"figures"}
+
+
+def test_a_fusion_is_linear_in_its_members_and_ignores_a_useless_one(
+    experiment, crowd, evaluate, tmp_path
+):
+    (tmp_path / "dice.py").write_text(
+        "import numpy as np\ndef roll(w, rate): return np.random.default_rng(len(w)).normal(size=9)"
+    )
+    experiment["system"] = {
+        "dice": {"embedder": "dice:roll"},
+        "both": {"members": ["exemplar", "dice"], "fusion": {"side_information": False}},
+    }
+    experiment |= {"task": "verification", "protocol": {"speakers": 10, "development": 0.5}}
+    evaluate(experiment, systems=["exemplar", "dice", "both"], corpus=crowd, out="out")
+    *members, fused = open_results("out", "scores").score.values.reshape(3, -1)
+    terms = np.column_stack([*(m / m.std() for m in members), np.ones(len(fused))])
+    weights = np.linalg.lstsq(terms, fused)[0]
+    np.testing.assert_allclose(terms @ weights, fused, atol=1e-3)
+    assert abs(weights[1]) < 0.25 * weights[0]
+
+
+@pytest.mark.parametrize(
+    ("members", "phrase"), [(["both"], "member of itself"), (["gmm-ubn"], "gmm-ubm")]
+)
+def test_bad_members_are_refused(members, phrase, experiment, evaluate):
+    with pytest.raises(DaskspkError, match=phrase):
+        evaluate(experiment | {"system": {"both": {"members": members}}}, systems=["both"])
