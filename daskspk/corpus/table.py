@@ -2,6 +2,7 @@
 
 import csv
 import math
+import unicodedata
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -74,7 +75,9 @@ def _utterance(row: dict[str, str], folder: Path) -> Utterance:
     part = (f"@{start:.3f}" if start is not None else "") + (f"#{channel}" if channel else "")
     recording = row.get("recording") or (file if start is not None else "")
     gender, split = gender_of(row.get("gender", "")), row.get("split", "").lower()
-    return Utterance(row.get("id") or file + part, row["speaker"], origin, recording, gender, split)
+    # Names that look alike must not make two speakers of one.
+    speaker = " ".join(unicodedata.normalize("NFC", row["speaker"]).split())
+    return Utterance(row.get("id") or file + part, speaker, origin, recording, gender, split)
 
 
 def _rows(path: str) -> Iterator[tuple[int, dict[str, str]]]:

@@ -13,7 +13,8 @@ LOWEST, HIGHEST = 60, 0.4625  # Hz, and a share of the rate: the edges hold only
 TELEPHONE = 290, 3400  # Hz
 # Neither speech nor noise falls as steeply beyond an edge of that band; only a filter does.
 LOW_CLIFF: Decibels = 29
-HIGH_CLIFF: Decibels = 15
+# Above it: from where to look, and how deep. Wideband audio leaves room for a gentler filter.
+NARROW_CLIFF, WIDE_CLIFF = (3620, 15), (4500, 25)  # Hz, dB
 QUIET, LOUD = 0.25, 0.3  # shares of the frames
 LEAST_SPEECH = 0.2  # of the loud frames' energy
 
@@ -51,5 +52,6 @@ def _cliffs(spectrum: Array, frequencies: Array) -> tuple[bool, bool]:
         near = np.interp(np.linspace(start, stop, 20), frequencies, spectrum)
         return float(10 * np.log10(near.mean() + TINY))
 
-    beyond = max(level(f, f + 130) for f in np.arange(3620, 0.47 * 2 * frequencies[-1] - 130, 130))
-    return level(300, 700) - level(60, 140) > LOW_CLIFF, level(3100, 3400) - beyond > HIGH_CLIFF
+    start, depth = WIDE_CLIFF if frequencies[-1] > 5000 else NARROW_CLIFF
+    beyond = max(level(f, f + 130) for f in np.arange(start, 0.94 * frequencies[-1] - 130, 130))
+    return level(300, 700) - level(60, 140) > LOW_CLIFF, level(3100, 3400) - beyond > depth

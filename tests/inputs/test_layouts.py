@@ -9,6 +9,7 @@ import xarray as xr
 from daskspk import DaskspkError
 from daskspk.corpus.layouts import read_source
 from daskspk.corpus.noises import find_noises
+from daskspk.corpus.table import read_table
 from daskspk.settings.experiment import Noise, Source
 from daskspk.store.results import open_results
 
@@ -223,3 +224,10 @@ def test_four_layouts_of_the_same_utterances_give_one_cube(voices, experiment, e
             evaluate(experiment | {"corpus": corpus}, out="other", store=f"{name}-store"), expected
         )
         xr.testing.assert_equal(open_results("other", "scores"), open_results("folders", "scores"))
+
+
+def test_names_that_look_alike_in_a_table_are_one_speaker(tmp_path):
+    names = ["Ana Mar\u00eda", "Ana\u00a0Mar\u00eda", "Ana  Mari\u0301a"]
+    rows = [f"{i}.wav,{name}" for i, name in enumerate(names)]
+    (tmp_path / "list.csv").write_text("\n".join(["path,speaker", *rows]), "utf-8")
+    assert {u.speaker for u in read_table(str(tmp_path / "list.csv"))} == {names[0]}
