@@ -50,7 +50,8 @@ def telephone_band(waveform: Array, rate: Hertz) -> Array:
 
 @cache
 def _telephone_filter(rate: Hertz) -> Array:
-    sections: Array = scipy.signal.ellip(4, 0.1, 50, (300, 3400), "band", fs=rate, output="sos")
+    order = 4 if rate == 8000 else 6  # an edge close to half the rate is steep by itself
+    sections: Array = scipy.signal.ellip(order, 0.1, 50, (300, 3400), "band", fs=rate, output="sos")
     return sections
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import blas, lapack
 
-from daskspk.arrays import TINY, Array, as_matrix, row_energy
+from daskspk.arrays import TINY, Array, as_matrix
 from daskspk.enhance._shrink import shrink_step
 from daskspk.features.spectra import Analysis
 from daskspk.settings.enhancers import Rpca
@@ -79,30 +79,33 @@ class SingularValueShrinker:
                 break
             self._resize(min(most, 2 * width))
         weights = (1 - threshold / values[:rank, None]).astype(np.float32)
-        np.matmul((left[:rank] * weights).T, self._directions[:rank], out=out)
+        # At rank one, matmul would leave BLAS and take ten times as long.
+        np.dot((left[:rank] * weights).T, self._directions[:rank], out=out)
         self._resize(min(most, rank + SPARE_DIRECTIONS + rank // 8))
 
     def _step(self, matrix: Array) -> tuple[Array, Array]:
         """Left singular vectors and values; the directions become the right ones, unscaled."""
-        left = _orthonormal(self._directions @ matrix.T)
+        # With neither side transposed, BLAS can skip packing the large one.
+        left = _orthonormal((matrix @ np.ascontiguousarray(self._directions.T)).T)
         right = left @ matrix
         precise = right.astype(float)
-        energy, rotation = np.linalg.eigh(precise @ precise.T)
+        energy, rotation, _ = lapack.dsyevd(precise @ precise.T, overwrite_a=True)
         rotation = np.ascontiguousarray(rotation.T[::-1], np.float32)
         self._directions = rotation @ right
         return rotation @ left, np.sqrt(np.maximum(energy[::-1], 0))
 
     def _resize(self, width: int) -> None:
-        extra = (max(0, width - len(self._directions)), self._directions.shape[1])
-        fresh = self._random.standard_normal(extra, np.float32)
-        self._directions = np.vstack([self._directions[:width], fresh])
+        self._directions, (held, size) = self._directions[:width], self._directions.shape
+        if width > held:
+            fresh = self._random.standard_normal((width - held, size), np.float32)
+            self._directions = np.vstack([self._directions, fresh])
 
 
 def _orthonormal(rows: Array) -> Array:
     """Cholesky QR. The ridge turns a row that depends on earlier ones into next to nothing."""
-    precise = rows.astype(float)
+    precise = rows.astype(float, order="C")
     gram = precise @ precise.T
-    gram.flat[:: len(gram) + 1] = row_energy(precise) * (1 + 1e-11) + TINY
+    gram.ravel()[:: len(gram) + 1] += 1e-11 * gram.diagonal() + TINY
     factor, _ = lapack.dpotrf(gram)
     basis: Array = blas.dtrsm(1.0, factor, precise.T, side=1, overwrite_b=True).T
     return basis.astype(np.float32)

@@ -16,7 +16,7 @@ def mel_filters(rate: Hertz, fft: int, bands: int, low: float, high: float) -> A
     edges = 700 * np.expm1(np.linspace(np.log1p(low / 700), np.log1p(high / 700), bands + 2))
     frequencies = np.fft.rfftfreq(fft, 1 / rate)
     triangles = [np.interp(frequencies, edges[i : i + 3], [0, 1, 0]) for i in range(bands)]
-    return np.array(triangles, np.float32)
+    return np.array(triangles, np.float32, order="F")  # it is always used transposed
 
 
 @cache
@@ -24,7 +24,7 @@ def cosine_basis(cepstra: int, bands: int) -> Array:
     """The first (cepstra, bands) rows of the orthonormal DCT-II."""
     basis = np.cos(np.outer(np.arange(cepstra), np.arange(bands) + 0.5) * np.pi / bands)
     basis[0] /= np.sqrt(2)
-    scaled: Array = (basis * np.sqrt(2 / bands)).astype(np.float32)
+    scaled: Array = (basis * np.sqrt(2 / bands)).astype(np.float32, order="F")
     return scaled
 
 

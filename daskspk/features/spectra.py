@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import scipy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from daskspk.arrays import Array, Hertz, Seconds
 
-BLOCK = 128  # frames that stay in the processor's cache between steps
+BLOCK = 256  # frames that stay in the processor's cache between steps
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class Analysis:
         samples = np.array(waveform, np.float32)
         if self.preemphasis:
             samples[1:] -= np.float32(self.preemphasis) * samples[:-1]
-        frames = sliding_window_view(samples, self.window)[:: self.hop]
+        shape = (len(samples) - self.window) // self.hop + 1, self.window
+        frames = np.ndarray(shape, np.float32, samples, strides=(4 * self.hop, 4))
         padded = np.zeros((min(BLOCK, len(frames)), self.fft), np.float32)
         spectrum = np.empty((len(frames), self.fft // 2 + 1), fold(np.complex64()).dtype)
         for start in range(0, len(frames), BLOCK):

@@ -61,7 +61,7 @@ def scores(
         if hearing.enrolled_in not in enrolled:
             enrolled[hearing.enrolled_in] = enrol(hearing.enrolled_in)
         (models, by_model), nodes = enrolled[hearing.enrolled_in], []
-        for (batch, tests), pairs in zip(hearing.parts, material.pairs(hearing), strict=True):
+        for (batch, tests), pairs in zip(hearing.parts, material.pairs, strict=True):
             node, by_test = back_end.score(batch, models, pairs), None
             if t_norm:
                 raw = back_end.score(batch, cohort, None)

@@ -1,10 +1,10 @@
 """What systems learn from and are tested on: a protocol's utterances, in batches."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby, product
+from itertools import accumulate, groupby, pairwise, product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -129,12 +129,12 @@ class Material:
         each = [[part, *self._copies(part, copies)] for part in self.tests(CLEAN)]
         return [Hearing(list(parts)) for parts in zip(*each, strict=True)]
 
-    def pairs(self, hearing: Hearing) -> Iterator[Pairs | None]:
-        """The trials of each batch of tests; None where all meet all models."""
-        pairs, start = self.protocol.trials.pairs, 0
-        for part in hearing.parts:
-            yield pairs and pairs.within(start, start + len(part.utterances))
-            start += len(part.utterances)
+    @cached_property
+    def pairs(self) -> list[Pairs | None]:
+        """The trials of each batch of tests, however it is heard; None where all meet all."""
+        pairs = self.protocol.trials.pairs
+        ends = accumulate((len(part.utterances) for part in self.tests(CLEAN)), initial=0)
+        return [pairs and pairs.within(start, stop) for start, stop in pairwise(ends)]
 
     @cached_property
     def practice(self) -> "Material":

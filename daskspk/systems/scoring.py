@@ -47,7 +47,7 @@ def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> l
                 pairs=pairs,
                 model=model,
             )
-            for part, pairs, *nodes in zip(heard.parts, material.pairs(heard), *each, strict=True)
+            for part, pairs, *nodes in zip(heard.parts, material.pairs, *each, strict=True)
         ]
         for heard, *each in zip(hearings, *members, strict=True)
     ]
