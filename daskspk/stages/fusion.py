@@ -7,21 +7,25 @@ import numpy as np
 from daskspk.arrays import Array, row_energy
 from daskspk.corpus.protocol import Pairs
 from daskspk.features.activity import quality_of
+from daskspk.features.pitch import voiced_share
 from daskspk.features.spectra import Analysis
 from daskspk.metrics.calibration import train_calibration
+from daskspk.stages.front_end import levelled
 from daskspk.stages.mixing import Batch, listen
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import pick
 from daskspk.store import Artefact, Store
 
 
-@stage("features", version=1)
+@stage("features", version=2)
 def measure_quality(store: Store, batch: Batch) -> Values:
-    """Each utterance's estimated SNR and length of speech, from its own samples alone."""
-    analysis = Analysis.of(batch.rate, fft=256)
+    """Each utterance's estimated SNR, length of speech and voicing, from its own samples alone."""
+    analysis, rows = Analysis.of(batch.rate, fft=256), []
     band = (analysis.frequencies > 200) & (analysis.frequencies < 3600)
-    energies = (row_energy(analysis.magnitudes(m.waveform)[:, band]) for m in listen(store, batch))
-    return {"quality": np.array([quality_of(energy) for energy in energies])}
+    for waveform in (levelled(mixture.waveform) for mixture in listen(store, batch)):
+        energy = row_energy(analysis.magnitudes(waveform)[:, band])
+        rows.append([*quality_of(energy), np.log(voiced_share(waveform, batch.rate) + 0.01)])
+    return {"quality": np.array(rows)}
 
 
 @stage("calibrate", version=1)

@@ -41,7 +41,7 @@ SCHEMA = {
     "exemplars": _variable("model example band", "float32", "spectra of speech, then of its noise"),
     "cohort": _variable("item moment", "float64", "mean and deviation of impostor scores"),
     "scores": _variable("trial", "float32", "higher means the same speaker"),
-    "quality": _variable("utterance measure", "float32", "estimated SNR, and log length of speech"),
+    "quality": _variable("utterance measure", "float32", "estimated SNR, length and voicing"),
     "fusion": _variable("term", "float64", "weights of a calibration or fusion, then its offset"),
     "draws": _variable("figure draw", "float32", "figures under each draw of the bootstrap"),
     "speaker_weights": _variable("speaker draw", "float32", "the bootstrap's weights"),

@@ -142,10 +142,8 @@ class Material:
         protocol = practice_protocol(self.protocol, self.experiment.task, self.seed)
         return replace(self, protocol=protocol, test_noises={})
 
-    def with_training_noise(self) -> "Material":
-        """The same; but if the experiment names no training noise, with a built-in one."""
-        if self.experiment.noise.train:
-            return self
+    def with_own_noise(self) -> "Material":
+        """The same, with a built-in training noise in place of the experiment's."""
         noise = self.experiment.noise.model_copy(update=OWN_NOISE)
         experiment = self.experiment.model_copy(update={"noise": noise})
         return replace(self, experiment=experiment, train_noises={ASSORTED: NoiseType(ASSORTED)})

@@ -36,8 +36,12 @@ def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> l
     if not system.members:
         back_end = BACK_ENDS[params.back_end](params, material)
         return list(scores(back_end, params.norm, material, hearings))
-    material, own = material.with_training_noise(), params.fusion
-    model = _regression(system.members, material, own.copies, own.ridge, own.side_information)
+    own, named = params.fusion, material.experiment.noise.train
+    material = material if named else material.with_own_noise()
+    rehearsals = material.practice.rehearsals(own.copies)
+    if named:  # a few recordings may hold no bursts, or nothing else
+        rehearsals += material.practice.with_own_noise().rehearsals(own.copies // 2)[1:]
+    model = _regression(system.members, material, rehearsals, own.ridge, own.side_information)
     members = [scored(member, material, hearings) for member in system.members]
     return [
         [
@@ -55,7 +59,8 @@ def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> l
 
 def calibration(system: System, material: Material) -> Node:
     """The linear map from a system's scores to log-likelihood ratios."""
-    return _regression([system], material, CALIBRATION_COPIES, CALIBRATION_RIDGE, False)
+    hearings = material.practice.rehearsals(CALIBRATION_COPIES)
+    return _regression([system], material, hearings, CALIBRATION_RIDGE, False)
 
 
 def listed(folds: Sequence[Trials]) -> Node:
@@ -66,11 +71,14 @@ def listed(folds: Sequence[Trials]) -> Node:
 
 
 def _regression(
-    members: Sequence[System], material: Material, copies: int, ridge: float, sides: bool
+    members: Sequence[System],
+    material: Material,
+    hearings: Sequence[Hearing],
+    ridge: float,
+    sides: bool,
 ) -> Node:
-    """Trained on development trials, clean and in the training noises."""
+    """Trained on the development trials, as heard in `hearings`."""
     practice = material.practice
-    hearings = practice.rehearsals(copies)
     batches = [part.batch for hearing in hearings for part in hearing.parts]
     return fusion.train_fusion(
         scores=[node for m in members for node in chain(*scored(m, practice, hearings))],
