@@ -2,9 +2,10 @@
 
 import inspect
 import logging
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -111,8 +112,10 @@ class Profile(Section):
         with (
             _main_left_alone(),
             dask.config.set(QUIET if self.is_local else {}),
-            resolve_name(self.kind)(**self.settings()) as cluster,
+            ExitStack() as own,
         ):
+            with _deaf_to_ctrl_c() if self.is_local else nullcontext():
+                cluster = own.enter_context(resolve_name(self.kind)(**self.settings()))
             if self.is_standing:
                 yield cluster
                 return
@@ -140,3 +143,13 @@ def _main_left_alone() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = before
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes started here stay deaf, so the client stops them, and they print no tracebacks."""
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread may set a handler
+            before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            stack.callback(signal.signal, signal.SIGINT, before)
+        yield
