@@ -88,7 +88,7 @@ def gmm_em(frames, **start):
 def _sidekit():
     """It imports PyTorch for parts that are not timed here."""
     for name in ("torch", "torchaudio", "tqdm", "sidekit.nnet"):
-        sys.modules[name] = MagicMock()
+        sys.modules[name] = MagicMock(Tensor=MagicMock)  # SciPy asks what is a tensor
     import sidekit
 
     return sidekit
@@ -111,8 +111,9 @@ def _all_trials(sidekit, models, tests):
 def gmm_scores(frames, ends, adapted, weights, means, variances):
     sidekit, tests = _sidekit(), np.split(frames, ends)
     ubm, models = sidekit.Mixture(), _served(sidekit, adapted, "m")
-    ubm.w, ubm.mu, ubm.invcov = weights, means, 1 / variances
-    ubm._compute_all()
+    ubm.w, ubm.mu, ubm.invcov = weights, means, 1 / variances.astype(float)
+    ubm._compute_all()  # its determinants overflow float32
+    ubm.invcov, ubm.A = np.float32(ubm.invcov), np.float32(ubm.A)
     server = sidekit.FeaturesServer()
     server.load = lambda number: (tests[number], None)
     trials = _all_trials(sidekit, models.modelset, np.arange(len(tests)))

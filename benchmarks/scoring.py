@@ -42,9 +42,7 @@ def mixture_rows():
     moved = 100 * (eer(found, labels) - eer(reference, labels))
     stage = f"GMM-UBM scoring, {len(speakers)} models, {sum(map(len, tests)):,} frames"
     flops = 4 * np.vstack(tests).size * len(ubm.weights)
-    # On so few trials, one of them moves the EER by more than the 0.1 point allowed.
-    equal = moved <= max(0.1, 100 / labels[:, 0].size / (len(speakers) - 1))
-    yield Row(stage, ours, "SIDEKIT", theirs, 5, f"EER {moved:+.2f} points", equal, flops)
+    yield Row(stage, ours, "SIDEKIT", theirs, 5, f"EER {moved:+.2f} points", moved <= 0.1, flops)
 
 
 def plda_rows():
@@ -67,7 +65,7 @@ def plda_rows():
     yield Row("PLDA training, 10,000 × 200", ours, "Kaldi", theirs, 2, *quality)
 
     enrolled, tests = vectors[:SIDE], vectors[-SIDE:]
-    ours, found = fastest(lambda: model.expand(tests) @ model.enrol(enrolled, np.ones(SIDE)).T)
+    ours, found = fastest(lambda: model.score(tests, model.enrol(enrolled, np.ones(SIDE))))
     back = np.linalg.inv(model.directions)
     parts = {"mu": model.centre, "F": back * np.sqrt(model.between), "Sigma": back @ back.T}
     theirs, reference = peer("plda_scores", enrolled=enrolled, tests=tests, **parts)
@@ -77,7 +75,7 @@ def plda_rows():
         "SIDEKIT",
         theirs,
         2,
-        *error(found, reference.T),
+        *error(found, reference.T, "SIDEKIT's"),
         2 * RANK * SIDE**2,
     )
 

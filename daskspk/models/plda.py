@@ -65,24 +65,32 @@ class Plda:
     between: Array  # (dimensions,)
 
     def enrol(self, means: Array, counts: Array) -> Array:
-        """A row per model, from the mean of its vectors and their number.
-
-        Its product with a row of `expand` is log P(same speaker) − log P(different speakers).
-        """
-        posterior = self.between / (counts[:, None] * self.between + 1)
+        """A row per model, from the mean of its vectors and their number."""
+        posterior = self._posterior(counts)
         expected = counts[:, None] * posterior * self._whiten(means)
-        same, different = 1 + posterior, 1 + self.between
-        constant = 0.5 * (np.log(different / same) - expected**2 / same).sum(axis=1)
-        terms = expected / same, 0.5 * (1 / different - 1 / same), constant[:, None]
-        return np.hstack(terms, dtype=np.float32)
+        linear = expected / (1 + posterior)
+        constant = np.log((1 + self.between) / (1 + posterior)) - expected * linear
+        return np.column_stack([linear, 0.5 * constant.sum(axis=1), counts]).astype(np.float32)
 
-    def expand(self, vectors: Array) -> Array:
-        """A row per test vector."""
+    def score(self, vectors: Array, models: Array) -> Array:
+        """(vectors, models): log P(same speaker) − log P(different speakers)."""
+        # Models of one size share their quadratic term, which halves the product.
+        counts, sizes = np.unique(models[:, -1], return_inverse=True)
+        curvatures = 0.5 * (1 / (1 + self.between) - 1 / (1 + self._posterior(counts)))
         white = self._whiten(vectors)
-        return np.hstack([white, white**2, np.ones((len(white), 1))], dtype=np.float32)
+        terms = white, np.ones((len(white), 1)), white**2 @ curvatures.T
+        weights = np.hstack([models[:, :-1], sizes[:, None] == np.arange(len(counts))])
+        scores: Array = np.hstack(terms, dtype=np.float32) @ weights.T
+        return scores
+
+    def _posterior(self, counts: Array) -> Array:
+        """The variances of a voice, once that many vectors of it are known."""
+        variances: Array = self.between / (counts[:, None] * self.between + 1)
+        return variances
 
     def _whiten(self, vectors: Array) -> Array:
-        white: Array = (vectors - self.centre) @ self.directions.T
+        centred = (vectors - self.centre).astype(np.float32, copy=False)
+        white: Array = centred @ self.directions.T.astype(np.float32)
         return white
 
 

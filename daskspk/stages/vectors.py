@@ -32,7 +32,7 @@ def estimate_plda(sums: kernels.SpeakerSums, iterations: int, smoothing: float) 
     return dict(vars(kernels.train_plda(sums, iterations, smoothing)))
 
 
-@stage("enrol", version=1)
+@stage("enrol", version=2)
 def enrol_vectors(
     vectors: Artefact, owners: Array, lda: Artefact | None, plda: Artefact | None
 ) -> Values:
@@ -49,7 +49,12 @@ def score_vectors(
     plda: Artefact | None,
 ) -> Values:
     tests = _project(vectors, lda)
-    return score_linear(_load(plda).expand(tests) if plda else tests, models, pairs)
+    if not plda:
+        return score_linear(tests, models, pairs)
+    model = _load(plda)
+    return score_blocks(
+        lambda some, _: model.score(tests, some), models, "forms", len(tests), pairs
+    )
 
 
 def score_linear(tests: Array, models: Sequence[Artefact], pairs: Pairs | None) -> Values:

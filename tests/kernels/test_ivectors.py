@@ -80,12 +80,13 @@ def test_plda_finds_planted_covariances_and_scores_their_likelihood_ratio(popula
         covariance = np.kron(np.ones((count, count)), learnt[0]) + np.kron(np.eye(count), learnt[1])
         return multivariate_normal(np.tile(model.centre, count), covariance).logpdf(rows.ravel())
 
-    for count in (1, 3):
-        enrolment, test = vectors[:count], vectors[count : count + 1]
-        score = model.expand(test) @ model.enrol(enrolment.mean(axis=0)[None], np.array([count])).T
-        assert score.item() == pytest.approx(
-            together(vectors[: count + 1]) - together(enrolment) - together(test)
-        )
+    enrolments, test = [vectors[:3], vectors[4:5], vectors[10:13], vectors[20:22]], vectors[3:4]
+    means = np.array([rows.mean(axis=0) for rows in enrolments])
+    scores = model.score(test, model.enrol(means, np.array(list(map(len, enrolments)))))
+    truth = [
+        together(np.vstack([rows, test])) - together(rows) - together(test) for rows in enrolments
+    ]
+    assert scores[0] == pytest.approx(truth, rel=1e-5)
 
 
 def test_lda_agrees_with_scikit_learn(random):
@@ -105,4 +106,4 @@ def test_too_little_training_data_still_gives_finite_scores(speakers, random):
     lda = plda.train_lda(plda.accumulate(vectors, speakers, 6), 20, 0)
     model = plda.train_plda(plda.accumulate(lda.project(vectors), speakers, 6), 10, 0)
     tests = lda.project(random.normal(size=(4, 30)))
-    assert np.isfinite(model.expand(tests) @ model.enrol(tests, np.ones(4)).T).all()
+    assert np.isfinite(model.score(tests, model.enrol(tests, np.ones(4)))).all()
