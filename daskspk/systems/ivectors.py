@@ -74,7 +74,7 @@ def _total_variability(acoustics: Acoustics, material: Material) -> list[Node]:
     statistics = [acoustics.statistics(part.batch) for part in parts]
     sum_bytes = 4 * components * rank * (rank // 2 + width)
     cost = sum(len(part.utterances) for part in parts) * ((sum_bytes + 2 * rank**3) / FLOPS + 5e-5)
-    blocks = spread(statistics, tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=60))
+    blocks = spread(statistics, tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=20))
     shares = spread(range(components), ceil(sum_bytes / LARGEST_SUM))
 
     def share_of(sums: Node, share: Sequence[int]) -> Node:
