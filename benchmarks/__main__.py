@@ -11,10 +11,11 @@ for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 
 
 def main(wanted):
-    from benchmarks import acoustic, chain, coding, enhancers, scoring
+    from benchmarks import acoustic, chain, coding, enhancers, real_time, scoring
     from benchmarks.timing import gemm_rate
 
-    groups = coding.ROWS | enhancers.ROWS | acoustic.ROWS | scoring.ROWS | chain.ROWS
+    modules = coding, enhancers, acoustic, scoring, real_time, chain
+    groups = {name: rows for module in modules for name, rows in module.ROWS.items()}
     if unknown := set(wanted) - set(groups):
         sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(groups)}")
     print(f"float32 GEMM: {gemm_rate() / 1e9:.0f} GFLOP/s on one core\n")
