@@ -15,6 +15,7 @@ from daskspk.settings.experiment import Task
 SHARE_OF_ENROLMENT = 0.25
 SHARE_OF_SPEAKERS = 0.5
 MOST_SPEAKERS = 200
+FEWEST_TO_CHOOSE = 10  # speakers, below which a better match is not worth the loss of trials
 MOST_TESTS = 10  # for each speaker
 
 
@@ -33,7 +34,7 @@ def practice_protocol(protocol: Protocol, task: Task, seed: int) -> Protocol:
     if not held:
         held = _some_speakers(protocol, seed)
     size = median_low(len(model.utterances) for model in models)
-    speakers, own_models, tests = by_speaker(held), [], []
+    speakers, own_models, tests = _as_hard(by_speaker(held), protocol.trials), [], []
     for name in sorted(shuffled(speakers, seed, "practice")[:MOST_SPEAKERS]):
         rules = Rules(enrol=max(1, min(size, len(speakers[name]) // 2)))
         if sides := split_speaker(speakers[name], rules, seed):
@@ -57,9 +58,19 @@ def _some_speakers(protocol: Protocol, seed: int) -> list[Utterance]:
         if len(own) > 1 and name not in enrolled
     }
     main = {name: own for name, own in able.items() if own[0].corpus == 0}
-    pool = main if len(main) >= 10 else able
-    share = min(SHARE_OF_SPEAKERS, MOST_SPEAKERS / max(len(pool), 1))
-    return [u for name in sorted(share_of(pool, share, seed)) for u in pool[name]]
+    pool = main if len(main) >= FEWEST_TO_CHOOSE else able
+    count = min(SHARE_OF_SPEAKERS * len(pool), MOST_SPEAKERS)
+    pool = _as_hard(pool, protocol.trials)
+    chosen = share_of(pool, count / max(len(pool), 1), seed)
+    return [u for name in sorted(chosen) for u in pool[name]]
+
+
+def _as_hard(speakers: dict[str, list[Utterance]], trials: Trials) -> dict[str, list[Utterance]]:
+    """Trials within one recording are easier, and make a calibration too sure across recordings."""
+    enrolled = {(u.speaker, u.recording) for model in trials.models for u in model.utterances}
+    apart = {name: own for name, own in speakers.items() if len({u.recording for u in own}) > 1}
+    within = sum((u.speaker, u.recording) in enrolled for u in trials.tests)
+    return apart if len(apart) >= FEWEST_TO_CHOOSE and 2 * within < len(trials.tests) else speakers
 
 
 def _without(protocol: Protocol, held: list[Utterance], trials: Trials) -> Protocol:

@@ -6,6 +6,7 @@ import pytest
 
 from daskspk import DaskspkError
 from daskspk.audio.decoding import Origin
+from daskspk.corpus.development import practice_protocol
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.roles import limit_speakers, make_protocols
 from daskspk.settings import load
@@ -187,3 +188,16 @@ def test_a_sparse_list_never_forms_the_full_matrix(random):
         sum(a.speaker == b.speaker for a, b in set(pairs)),
     )
     assert peak < len(trials.models) * len(trials.tests) / 5
+
+
+@pytest.mark.parametrize("development", [0, 0.7])
+def test_development_trials_cross_recordings_when_the_real_ones_do(development):
+    utterances = manifest(24, recordings=3) + manifest(60, recordings=1)[24 * 9 :]
+    real = protocol(
+        utterances, speakers=4, enrol=3, recordings="different", development=development
+    )
+    practice = practice_protocol(real, "verification", 0)
+    enrolled = {u.recording for model in practice.trials.models for u in model.utterances}
+    assert len(practice.trials.models) >= 10
+    assert not enrolled & {u.recording for u in practice.trials.tests}
+    assert not {u.speaker for u in practice.background} & {u.speaker for u in practice.trials.tests}
