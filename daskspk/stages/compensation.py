@@ -24,7 +24,7 @@ EVERY = 3  # neighbouring frames teach a model little more than one does
 RISE = 0.2
 
 
-@stage("features", version=1)
+@stage("features", version=2)
 def band_features(
     store: Store,
     batch: Batch,
@@ -57,7 +57,7 @@ def estimate_covariances(sums: vts.FullSums) -> Values:
     return _values(vts.estimate(sums))
 
 
-@stage("statistics", version=1)
+@stage("statistics", version=2)
 def compensated_statistics(
     store: Store,
     batch: Batch,

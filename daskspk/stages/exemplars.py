@@ -29,7 +29,7 @@ class Heard(NamedTuple):
     passed: Array
 
 
-@stage("enrol", version=1)
+@stage("enrol", version=2)
 def enrol_exemplars(
     store: Store,
     batch: Batch,
@@ -46,7 +46,7 @@ def enrol_exemplars(
     return {"exemplars": np.array(models)}
 
 
-@stage("score", version=1)
+@stage("score", version=2)
 def score_exemplars(
     store: Store,
     batch: Batch,

@@ -128,3 +128,6 @@ def test_a_telephone_s_band_is_found_and_gain_is_not_heard(rate, random):
     np.testing.assert_allclose(whole.power, louder.power, rtol=1e-4)
     assert whole.passed.all()
     assert cut.passed[[0, 1, 8, 20, -1]].tolist() == [False, False, True, True, False]
+    hum = 8 * speech.std() * np.sin(2 * np.pi * 100 * np.arange(len(speech)) / rate)
+    humming = analysis.magnitudes(telephone_band(speech + hum, rate))
+    assert (Scene.of(humming, analysis, 32, 0.2).passed == cut.passed).all()
