@@ -106,15 +106,29 @@ def on_cluster(client: Client, graph: Graph, wanted: list[Key], report: Report) 
         resources = defaultdict(dict, needs).__getitem__ if needs else None
         futures = client.get(graph, wanted, sync=False, resources=resources)
     try:
-        for future, result in as_completed(futures, client.loop, True, raise_errors=False):
-            if future.status == "cancelled":
-                raise DaskspkError("the scheduler was lost; run the same command to go on")
-            if future.status == "error":
-                result = Failure(future.key[0], f"a worker died or failed: {result[1]}")
-            report(future.key, result)
+        for batch in as_completed(futures, client.loop).batches():
+            for key, failure in _outcomes(client, batch).items():
+                report(key, failure)
     finally:
         for future in futures:
             future.release()
+
+
+def _outcomes(client: Client, done: list[Any]) -> dict[Key, Failure | None]:
+    """`as_completed` could fetch these, but waits for ever if the scheduler dies meanwhile."""
+    lost = DaskspkError("the scheduler was lost; run the same command to go on")
+    try:
+        results = client.gather(dict(enumerate(done)), errors="skip")
+    except OSError:
+        raise lost from None
+    outcomes = {}
+    for future, result in zip(done, results.values(), strict=True):
+        if future.status == "cancelled":
+            raise lost
+        if future.status == "error":
+            result = Failure(future.key[0], f"a worker died or failed: {future.exception()}")
+        outcomes[future.key] = result
+    return outcomes
 
 
 def on_threads(graph: Graph, wanted: list[Key], report: Report) -> None:

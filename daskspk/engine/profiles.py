@@ -14,6 +14,7 @@ from typing import Any, Self
 import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
+from distributed.utils import silence_logging_cmgr
 from pydantic import Field, model_validator
 
 from daskspk.errors import DaskspkError
@@ -114,6 +115,8 @@ class Profile(Section):
             dask.config.set(QUIET if self.is_local else {}),
             ExitStack() as own,
         ):
+            if self.is_standing:  # or a lost scheduler brings tracebacks before our message
+                own.enter_context(silence_logging_cmgr(logging.CRITICAL))
             with _deaf_to_ctrl_c() if self.is_local else nullcontext():
                 cluster = own.enter_context(resolve_name(self.kind)(**self.settings()))
             if self.is_standing:

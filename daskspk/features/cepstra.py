@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from daskspk.arrays import TINY, Array, Decibels, Hertz
+from daskspk.jit import jit
 
 
 @cache
@@ -46,7 +47,17 @@ def with_deltas(static: Array, orders: int) -> Array:
     """
     parts = [static]
     for _ in range(orders):
-        last = parts[-1]
-        wide = np.concatenate([last[:1], last[:1], last, last[-1:], last[-1:]])
-        parts.append(0.1 * (wide[3:-1] - wide[1:-3]) + 0.2 * (wide[4:] - wide[:-4]))
+        parts.append(_slopes(parts[-1]))
     return np.hstack(parts)
+
+
+@jit
+def _slopes(frames: Array) -> Array:
+    """The first and last frames stand for those beyond the ends."""
+    slopes, last = np.empty_like(frames), len(frames) - 1
+    for t in range(len(frames)):
+        before, after = frames[max(t - 1, 0)], frames[min(t + 1, last)]
+        earlier, later = frames[max(t - 2, 0)], frames[min(t + 2, last)]
+        for i in range(len(before)):
+            slopes[t, i] = 0.1 * (after[i] - before[i]) + 0.2 * (later[i] - earlier[i])
+    return slopes

@@ -95,7 +95,7 @@ def levelled(waveform: Array) -> Array:
     return centred
 
 
-@stage("features", version=1)
+@stage("features", version=2)
 def features(
     store: Store,
     batch: Batch,
