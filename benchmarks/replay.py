@@ -111,7 +111,7 @@ def scheduler_rate(count=5000):
     """Empty tasks a second. The scheduler shares this machine with its workers."""
     with Profile(workers=2).start() as client:
         graph, start = {("empty", i): (int,) for i in range(count)}, time.perf_counter()
-        driver.on_cluster(client, graph, list(graph), lambda *_: None)
+        client.get(graph, list(graph))
         return count / (time.perf_counter() - start)
 
 

@@ -148,11 +148,12 @@ def pause_worker(campaign, random):
 
 def interrupt(campaign, random):
     """Ctrl-C goes to the whole process group."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     with campaign.start(local=True) as run:
         campaign.reach(random)
         family = psutil.Process(run.pid).children(recursive=True)
         os.killpg(run.pid, signal.SIGINT)
-        status = run.wait(60)
+        assert (status := run.wait(60))
         left = psutil.wait_procs(family, 5)[1]
         assert not [p for p in left if p.status() != "zombie"], "processes were left behind"
     assert not list(campaign.store.glob("live/*"))
@@ -207,9 +208,7 @@ def s3_away(campaign, random):
             s3.close()
             time.sleep(random.uniform(5, 15))
             s3.start()
-            failed = run.wait(300)
-        if failed:
-            campaign.finish(store="s3://bucket/store")
+            assert run.wait(300) == 0, campaign.log()
     campaign.drop_cluster()
     campaign.environment = {}
     return 0, {}, {}
