@@ -153,7 +153,8 @@ def interrupt(campaign, random):
         campaign.reach(random)
         family = psutil.Process(run.pid).children(recursive=True)
         os.killpg(run.pid, signal.SIGINT)
-        assert (status := run.wait(60))
+        status = run.wait(60)
+        assert status
         left = psutil.wait_procs(family, 5)[1]
         assert not [p for p in left if p.status() != "zombie"], "processes were left behind"
     assert not list(campaign.store.glob("live/*"))
