@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -110,15 +110,7 @@ class Profile(Section):
 
     @contextmanager
     def start(self) -> Iterator[Client]:
-        with (
-            _main_left_alone(),
-            dask.config.set(QUIET if self.is_local else {}),
-            ExitStack() as own,
-        ):
-            if self.is_standing:  # or a lost scheduler brings tracebacks before our message
-                own.enter_context(silence_logging_cmgr(logging.CRITICAL))
-            with _deaf_to_ctrl_c() if self.is_local else nullcontext():
-                cluster = own.enter_context(resolve_name(self.kind)(**self.settings()))
+        with _main_left_alone(), self._opened() as cluster:
             if self.is_standing:
                 yield cluster
                 return
@@ -135,6 +127,19 @@ class Profile(Section):
                 cluster.scale(self.workers)
             with Client(cluster, set_as_default=False) as client:
                 yield client
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        """The class's instance: a cluster, or a standing scheduler's client."""
+        with ExitStack() as while_open:
+            with ExitStack() as while_starting:
+                if self.is_local:
+                    while_open.enter_context(dask.config.set(QUIET))
+                    while_starting.enter_context(_deaf_to_ctrl_c())
+                if self.is_standing:  # or a lost scheduler brings tracebacks before our message
+                    while_open.enter_context(silence_logging_cmgr(logging.CRITICAL))
+                cluster = while_open.enter_context(resolve_name(self.kind)(**self.settings()))
+            yield cluster
 
 
 @contextmanager
