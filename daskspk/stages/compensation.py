@@ -34,8 +34,8 @@ def band_features(
     audio: Sequence[Artefact] = (),
 ) -> Values:
     """Speech frames to train on, as cepstra, so that a diagonal mixture can make the start."""
-    scenes = front.scenes(store, batch, audio, bands, RISE)
-    kept = [_logs(scene, floor)[scene.speech[::EVERY]] @ _basis(bands).T for scene in scenes]
+    scenes, basis = front.scenes(store, batch, audio, bands, RISE), _basis(bands)
+    kept = [_logs(scene, floor)[scene.speech[::EVERY]] @ basis.T for scene in scenes]
     return {"frames": np.vstack(kept), "lengths": np.array([len(each) for each in kept])}
 
 
