@@ -86,7 +86,7 @@ def test_plda_finds_planted_covariances_and_scores_their_likelihood_ratio(popula
     truth = [
         together(np.vstack([rows, test])) - together(rows) - together(test) for rows in enrolments
     ]
-    assert scores[0] == pytest.approx(truth, rel=1e-5)
+    assert scores[0] == pytest.approx(truth)
 
 
 def test_lda_agrees_with_scikit_learn(random):
