@@ -21,7 +21,7 @@ services: .services/bin/weed
 faults: .venv/installed services
 	$(BIN)/python tests/clusters/faults.py
 
-benchmark: .venv/installed services .peers/installed
+benchmark: .venv/installed .peers/installed
 	$(BIN)/python -m benchmarks $(ROWS)
 
 # The constraints were frozen on Python 3.11; newer ones may not have wheels for those versions.

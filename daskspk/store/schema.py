@@ -35,7 +35,7 @@ SCHEMA = {
     "centre": _variable("factor", "float64", "the mean that LDA or PLDA removes"),
     "directions": _variable("direction factor", "float64", "the LDA or PLDA projection"),
     "between": _variable("direction", "float64", "between-speaker variances"),
-    "forms": _variable("model term", "float32", "models whose score is a dot product"),
+    "forms": _variable("model term", "float32", "the coefficients of models' scores"),
     "atoms": _variable("atom feature", "float32", "the background dictionary, at speech level"),
     "speaker_atoms": _variable("model atom feature", "float32", "the speakers' dictionaries"),
     "exemplars": _variable("model example band", "float32", "spectra of speech, then of its noise"),
