@@ -1,6 +1,7 @@
 """The lasso's compiled half: an exact active-set solver on a few candidate atoms.
 
-A frame's Cholesky factor is packed by rows, so that it grows at its end as atoms enter.
+A frame's Cholesky factor is packed by rows, so that it grows at its end as atoms enter. Its
+diagonal is kept inverted, since each step of a solve would otherwise wait for a division.
 """
 
 import numpy as np
@@ -58,14 +59,14 @@ def _forward(factor: Array, first: int, size: int, vector: Array) -> None:
         total = vector[i]
         for j in range(i):
             total -= row[j] * vector[j]
-        vector[i] = total / row[i]
+        vector[i] = total * row[i]
 
 
 @jit
 def _backward(factor: Array, size: int, vector: Array) -> None:
     for i in range(size - 1, -1, -1):
         row = factor[i * (i + 1) // 2 :]
-        value = vector[i] / row[i]
+        value = vector[i] * row[i]
         vector[i] = value
         for j in range(i):
             vector[j] -= row[j] * value
@@ -80,7 +81,7 @@ def _grow(factor: Array, size: int, products: Array) -> None:
     pivot = np.float64(products[size])
     for j in range(size):
         pivot -= row[j] * row[j]
-    row[size] = np.sqrt(max(pivot, SMALLEST_PIVOT * products[size]))
+    row[size] = 1 / np.sqrt(max(pivot, SMALLEST_PIVOT * products[size]))
 
 
 @jit
@@ -95,9 +96,9 @@ def _shrink(factor: Array, size: int, gone: int, rotations: Array) -> None:
             cosine, sine = rotations[j, 0], rotations[j, 1]
             target[j] = cosine * carry + sine * source[j + 1]
             carry = cosine * source[j + 1] - sine * carry
-        length = np.sqrt(carry * carry + source[i + 1] * source[i + 1])
-        rotations[i, 0], rotations[i, 1] = carry / length, source[i + 1] / length
-        target[i] = length
+        diagonal = 1 / source[i + 1]
+        target[i] = 1 / np.sqrt(carry * carry + diagonal * diagonal)
+        rotations[i, 0], rotations[i, 1] = carry * target[i], diagonal * target[i]
 
 
 @jit

@@ -83,9 +83,10 @@ class Coder:
 
     def code(self, frames: Array) -> csr_array:
         """The (frames, atoms) codes of contiguous float32 frames."""
-        parts = []
-        for block in np.array_split(frames, max(1, round(len(frames) / BLOCK))):
-            sets = _ActiveSets(len(block))
+        parts, blocks = [], np.array_split(frames, max(1, round(len(frames) / BLOCK)))
+        sets = _ActiveSets(len(blocks[0]))
+        for block in blocks:
+            sets.clear(len(block))
             floor = ROUNDING * self.longest * np.sqrt(row_energy(block), dtype=float)
             if self.sketch:
                 draft, loose = block @ self.sketch.basis, 10 * TOLERANCE * self.penalty + floor
@@ -107,6 +108,11 @@ class _ActiveSets:
         self.supports = np.zeros((frames, capacity), np.int32)
         self.codes = np.zeros((frames, capacity))
         self.factors = np.empty((frames, capacity * (capacity + 1) // 2))
+
+    def clear(self, frames: int) -> None:
+        """Start on a block that is no larger, with the room that the last one needed."""
+        self.sizes = np.zeros(frames, np.int64)
+        self.supports, self.codes = self.supports[:frames], self.codes[:frames]
 
     def solve(
         self,
