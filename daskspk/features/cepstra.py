@@ -45,19 +45,20 @@ def with_deltas(static: Array, orders: int) -> Array:
     >>> with_deltas(np.arange(7.0)[:, None], 1)[3]
     array([3., 1.])
     """
-    parts = [static]
-    for _ in range(orders):
-        parts.append(_slopes(parts[-1]))
-    return np.hstack(parts)
+    frames = np.empty((len(static), 1 + orders, static.shape[1]), static.dtype)
+    frames[:, 0] = static
+    _fill_slopes(frames)
+    return frames.reshape(len(static), -1)
 
 
 @jit
-def _slopes(frames: Array) -> Array:
-    """The first and last frames stand for those beyond the ends."""
-    slopes, last = np.empty_like(frames), len(frames) - 1
-    for t in range(len(frames)):
-        before, after = frames[max(t - 1, 0)], frames[min(t + 1, last)]
-        earlier, later = frames[max(t - 2, 0)], frames[min(t + 2, last)]
-        for i in range(len(before)):
-            slopes[t, i] = 0.1 * (after[i] - before[i]) + 0.2 * (later[i] - earlier[i])
-    return slopes
+def _fill_slopes(frames: Array) -> None:
+    """Each order from the one before. The first and last frames stand for those beyond the ends."""
+    last = len(frames) - 1
+    for k in range(frames.shape[1] - 1):
+        for t in range(len(frames)):
+            before, after = frames[max(t - 1, 0), k], frames[min(t + 1, last), k]
+            earlier, later = frames[max(t - 2, 0), k], frames[min(t + 2, last), k]
+            slopes = frames[t, k + 1]
+            for i in range(len(slopes)):
+                slopes[i] = 0.1 * (after[i] - before[i]) + 0.2 * (later[i] - earlier[i])
