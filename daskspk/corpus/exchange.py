@@ -1,9 +1,14 @@
 """The names under which audio and trials go out to other toolkits, and scores come back."""
 
-from collections.abc import Collection, Iterator, Sequence
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 from urllib.parse import quote
 
-from daskspk.corpus.protocol import Pairs, Trials
+import numpy as np
+
+from daskspk.arrays import Array
+from daskspk.corpus.protocol import Pairs, Trials, numbered
 
 
 def kaldi_id(name: str) -> str:
@@ -13,6 +18,10 @@ def kaldi_id(name: str) -> str:
     'Ana%20Mar%C3%ADa/take%201'
     """
     return quote(name, safe="/@+")
+
+
+def kaldi_ids(names: Iterable[str]) -> Array:
+    return np.array([kaldi_id(name) for name in names], object)
 
 
 def condition_name(axes: Collection[str], noise: str | None, snr: float, channel: str) -> str:
@@ -28,15 +37,25 @@ def seed_folder(axes: Collection[str], seed: int) -> str:
     return f"seed{seed}" if "seed" in axes else "."
 
 
-def trial_names(folds: Sequence[Trials]) -> Iterator[tuple[str, str, bool]]:
-    """Each trial's model, test and label, in the order of the scores."""
+def trial_names(folds: Sequence[Trials]) -> tuple[Array, Array, Array]:
+    """The trials' models, tests and labels, in the order of the scores."""
+    columns = []
     for trials in folds:
         pairs = trials.pairs or Pairs.full(len(trials.tests), len(trials.models))
-        models = [(kaldi_id(model.id), model.speaker) for model in trials.models]
-        tests = [(kaldi_id(test.id), test.speaker) for test in trials.tests]
-        for m, t in zip(pairs.models.tolist(), pairs.tests.tolist(), strict=True):
-            yield models[m][0], tests[t][0], models[m][1] == tests[t][1]
+        models = kaldi_ids(model.id for model in trials.models)[pairs.models]
+        tests = kaldi_ids(test.id for test in trials.tests)[pairs.tests]
+        claimed, true = numbered(trials.models, trials.tests)
+        columns.append((models, tests, claimed[pairs.models] == true[pairs.tests]))
+    models, tests, is_target = map(np.concatenate, zip(*columns, strict=True))
+    return models, tests, is_target
 
 
-def trial_line(model: str, test: str, is_target: bool) -> str:
-    return f"{model} {test} {'target' if is_target else 'nontarget'}\n"
+def write_trials(models: Array, tests: Array, is_target: Array, folders: Sequence[Path]) -> None:
+    """The same file `trials` in each folder."""
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    labels = np.array(["nontarget\n", "target\n"], object)[is_target.astype(np.int8)]
+    with (first := folders[0] / "trials").open("w") as file:
+        file.writelines(map(" ".join, zip(models, tests, labels, strict=True)))
+    for folder in folders[1:]:
+        shutil.copyfile(first, folder / "trials")

@@ -47,8 +47,11 @@ def rows(path: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in numbered(path):
         if '"' in line:
             fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        elif delimiter == " ":
+            yield number, line.split()
+            continue
         else:
-            fields = line.split(None if delimiter == " " else delimiter)
+            fields = line.split(delimiter)
         if fields := [text for field in fields if (text := field.strip())]:
             yield number, fields
 

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import starmap
 from pathlib import Path
 
 import dask.threaded
 import numpy as np
 import soundfile
 
-from daskspk.corpus.exchange import condition_name, kaldi_id, seed_folder, trial_line, trial_names
+from daskspk.corpus.exchange import condition_name, kaldi_id, seed_folder, trial_names, write_trials
 from daskspk.engine.plan import Plan
 from daskspk.stages.mixing import listen
 from daskspk.store import Store
@@ -21,12 +20,13 @@ def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
     for seed, repeat in plan.repeats.items():
         root, folds = to.resolve() / seed_folder(axes, seed), repeat.folds
         trials = [fold.protocol.trials for fold in folds]
+        names = [condition_name(axes, *condition) for condition in plan.conditions]
+        write_trials(*trial_names(trials), [root / name for name in names])
         folders: dict[str, list[Part]] = {}
-        for condition in plan.conditions:
+        for name, condition in zip(names, plan.conditions, strict=True):
             hearings = [fold.hearing(condition) for fold in folds]
-            name, enrolled_in = condition_name(axes, *condition), hearings[0].enrolled_in
+            enrolled_in = hearings[0].enrolled_in
             folders[name] = [part for hearing in hearings for part in hearing.parts]
-            _write(root / name / "trials", starmap(trial_line, trial_names(trials)))
             enrol = "enrol" if enrolled_in == CLEAN else f"enrol_{condition_name((), *enrolled_in)}"
             folders[enrol] = [
                 Part(group.batch, tuple(u for model in group.models for u in model.utterances))

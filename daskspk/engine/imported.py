@@ -1,6 +1,9 @@
 """Another toolkit's scores, from the files that it wrote beside the exported audio."""
 
+from array import array
+
 import numpy as np
+import pandas as pd
 
 from daskspk.arrays import Array
 from daskspk.corpus.exchange import condition_name, seed_folder, trial_names
@@ -14,6 +17,8 @@ from daskspk.store import Store, fingerprint
 from daskspk.systems.catalogue import System
 from daskspk.systems.material import Material
 
+LABELS = (["target"], ["nontarget"])  # which Kaldi's recipes put after the score
+
 
 def import_scores(
     experiment: Experiment,
@@ -23,8 +28,7 @@ def import_scores(
 ) -> Imported:
     nodes = {}
     for seed, folds in materials.items() if any(s.params.scores for s in systems) else ():
-        names = trial_names([fold.protocol.trials for fold in folds])
-        places = {(model, test): i for i, (model, test, _) in enumerate(names)}
+        trials = pd.MultiIndex.from_arrays(trial_names([f.protocol.trials for f in folds])[:2])
         for system in (s for s in systems if s.params.scores):
             root = path_of(str(system.params.scores)) / seed_folder(experiment.axes, seed)
             paths = {
@@ -36,7 +40,7 @@ def import_scores(
                 [path for path in paths.values() if not path_of(path).is_file()],
             )
             for condition, path in paths.items():
-                scores = _read(path, places)
+                scores = _read(path, trials)
                 node = nodes[seed, system.name, condition] = given_scores(
                     digest=fingerprint(scores)
                 )
@@ -45,12 +49,25 @@ def import_scores(
     return nodes
 
 
-def _read(path: str, places: dict[tuple[str, str], int]) -> Array:
+def _read(path: str, trials: pd.MultiIndex) -> Array:
     """Lines in any order. Pairs that are no trial are passed over."""
-    scores, problems, started = np.full(len(places), np.nan, np.float32), [], False
+    numbers, places, values = _lines(path, trials)
+    scores, firsts = np.full(len(trials), np.nan, np.float32), ~pd.Index(places).duplicated()
+    scores[places[firsts]] = values[firsts]
+    again, heading = np.flatnonzero(scores[places] != values), f"{path} has faults to mend"
+    repeated = zip(numbers[again], trials[places[again]], strict=True)
+    refuse(heading, [f"line {n} gives a second score for {m} {t}" for n, (m, t) in repeated])
+    refuse(heading, [f"no score for {m} {t}" for m, t in trials[np.isnan(scores)]])
+    return scores
+
+
+def _lines(path: str, trials: pd.MultiIndex) -> tuple[Array, Array, Array]:
+    """The number of each line that scores a trial, that trial's place, and the score."""
+    models, tests = ({name: i for i, name in enumerate(level)} for level in trials.levels)
+    columns, values, problems, started = array("i"), array("f"), [], False
     for number, fields in rows(path):
         try:
-            model, test, text = fields[:3] if fields[3:] in (["target"], ["nontarget"]) else fields
+            model, test, text = fields[:3] if fields[3:] in LABELS else fields
             score = float(text.replace(",", "."))
         except ValueError:
             if started or number > MOST_TITLE_ROWS:
@@ -59,12 +76,10 @@ def _read(path: str, places: dict[tuple[str, str], int]) -> Array:
         started = True
         if not abs(score) < 1e38:
             problems.append(f"line {number}: the score is not finite")
-        elif (place := places.get((model, test))) is not None:
-            if not np.isnan(scores[place]) and scores[place] != np.float32(score):
-                problems.append(f"line {number} gives a second score for {model} {test}")
-            scores[place] = score
-    if not problems:
-        absent = np.isnan(scores)
-        problems = [f"no score for {m} {t}" for (m, t), place in places.items() if absent[place]]
+        elif model in models and test in tests:
+            columns.fromlist([number, models[model], tests[test]])
+            values.append(score)
     refuse(f"{path} has faults to mend", problems)
-    return scores
+    numbers, *codes = np.asarray(columns).reshape(-1, 3).T
+    places = trials.get_indexer(pd.MultiIndex(trials.levels, codes))
+    return numbers[places >= 0], places[places >= 0], np.asarray(values)[places >= 0]

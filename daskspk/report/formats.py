@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 import xarray as xr
 
-from daskspk.corpus.exchange import condition_name, kaldi_id, seed_folder, trial_line
+from daskspk.corpus.exchange import condition_name, kaldi_ids, seed_folder, write_trials
 from daskspk.report.tables import Cell, Table, paper_table
 from daskspk.store.cube_schema import CELL
 
@@ -77,22 +77,18 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
 def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
     """CONDITION/trials, and CONDITION/SYSTEM.scores for each system that did not fail."""
     axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
-    models = np.array(list(map(kaldi_id, scores.model_id.values)), object)[
-        scores.trial_model.values
-    ]
-    names = np.array(list(map(kaldi_id, scores.test_id.values)), object)[tests]
-    conditions = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
-    for place, (noise, snr, channel) in enumerate(conditions):
-        name = condition_name(axes, noise if snr < np.inf else None, snr, channel)
-        for seed in np.unique(scores.test_seed):
-            own = scores.test_seed.values[tests] == seed
-            (folder := to / seed_folder(axes, seed) / name).mkdir(parents=True, exist_ok=True)
-            pairs = models[own], names[own]
-            with (folder / "trials").open("w") as file:
-                file.writelines(map(trial_line, *pairs, scores.is_target.values[own]))
+    models = kaldi_ids(scores.model_id.values)[scores.trial_model.values]
+    names = kaldi_ids(scores.test_id.values)[tests]
+    grid = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
+    conditions = [condition_name(axes, n if snr < np.inf else None, snr, c) for n, snr, c in grid]
+    for seed in np.unique(scores.test_seed):
+        own = scores.test_seed.values[tests] == seed
+        pairs, root = (models[own], names[own]), to / seed_folder(axes, seed)
+        write_trials(*pairs, scores.is_target.values[own], [root / name for name in conditions])
+        for place, name in enumerate(conditions):
             for row, system in enumerate(scores.system.values):
                 if np.isfinite(values := scores.score[row, place].values[own]).all():
-                    with (folder / f"{quote(system, safe='')}.scores").open("w") as file:
+                    with (root / name / f"{quote(system, safe='')}.scores").open("w") as file:
                         file.writelines(map("{} {} {:.9g}\n".format, *pairs, values.tolist()))
 
 

@@ -192,3 +192,10 @@ def test_scoring_the_exported_audio_outside_equals_the_plug_in(
         np.testing.assert_allclose(*cube[name])
     Path("audio/clean/scores").write_text("\n".join(lines[1:]))
     assert "no score for" in cli("score", "out", "outside", "audio", status=1)
+    again = f"{lines[0].rpartition(' ')[0]} 7"
+    Path("audio/clean/scores").write_text("\n".join([*lines, lines[1], "who what 1", again]))
+    refusal = cli("score", "out", "outside", "audio", status=1)
+    assert refusal.count("second score") == 1
+    assert f"line {len(lines) + 3} gives" in refusal
+    Path("audio/clean/scores").write_text("who what 1")
+    assert "no score for" in cli("score", "out", "outside", "audio", status=1)
