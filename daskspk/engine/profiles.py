@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.tick.interval": "500ms",
 }
+# With one heap, the threads that read, receive and compute use what one another have freed.
+ONE_HEAP = {"distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1}
 
 
 class Tls(Section):
@@ -91,7 +94,7 @@ class Profile(Section):
                 "scheduler_kwargs": {"dashboard": False},
                 "worker_dashboard_address": PRIVATE,
                 "silence_logs": logging.CRITICAL,
-                "preload": ["daskspk.engine.plan"],
+                "preload": ["daskspk.engine.preload"],
             } | given
         known = inspect.signature(kind).parameters
         if "security" in known and not self.unencrypted:
@@ -134,7 +137,8 @@ class Profile(Section):
         with ExitStack() as while_open:
             with ExitStack() as while_starting:
                 if self.is_local:
-                    while_open.enter_context(dask.config.set(QUIET))
+                    while_open.enter_context(dask.config.set(QUIET | ONE_HEAP))
+                    while_open.enter_context(_environment_restored())
                     while_starting.enter_context(_deaf_to_ctrl_c())
                 if self.is_standing:  # or a lost scheduler brings tracebacks before our message
                     while_open.enter_context(silence_logging_cmgr(logging.CRITICAL))
@@ -151,6 +155,17 @@ def _main_left_alone() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = before
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Dask sets the workers' variables in this process, whose later children would get them."""
+    added = set(dask.config.get("distributed.nanny.pre-spawn-environ")) - set(os.environ)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import inspect
+import os
 import shutil
 from pathlib import Path
 from pkgutil import resolve_name
@@ -74,3 +75,11 @@ def test_a_url_with_a_secret_is_refused_and_not_repeated(option, cli, voices):
     said = cli("run", "experiment.toml", option, "s3://me:hunter2@bucket/path", status=1)
     assert "holds a password" in said
     assert "hunter2" not in said
+
+
+def test_local_workers_variables_do_not_outlive_them(monkeypatch):
+    for name in ("MALLOC_ARENA_MAX", "MKL_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    with Profile(workers=1).start() as client:
+        assert client.submit(os.getenv, "MALLOC_ARENA_MAX").result() == "1"
+    assert not {"MALLOC_ARENA_MAX", "MKL_NUM_THREADS"} & set(os.environ)
