@@ -9,6 +9,7 @@ import json
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -23,8 +24,10 @@ from daskspk.engine.plan import Inputs, make_plan
 from daskspk.engine.profiles import Profile
 from daskspk.settings import load
 from daskspk.stages.mixing import NoiseType
+from daskspk.stages.node import Node
 from daskspk.stages.survey import Clip
 from daskspk.store import Store
+from daskspk.store.artefact import AHEAD
 from daskspk.systems.catalogue import resolve
 from daskspk.systems.material import Material
 
@@ -32,6 +35,7 @@ LATENCY, BANDWIDTH = 0.02, 2e8  # seconds a request, and bytes a second for each
 CHUNK = 2**20  # of audio
 # Requests that wait for one another: to see if a task is done, to read an input, to write.
 TO_START, TO_READ, TO_WRITE = 1, 3, 10
+ONE_AT_A_TIME = ("pool", "score_vectors")
 
 
 @dataclass
@@ -42,14 +46,22 @@ class Task:
     traffic: float
 
 
+def reads_of(node):
+    """Inputs that a task waits for one after another. Most stages ask for several at a time."""
+    together = 1 if node.stage.name in ONE_AT_A_TIME else AHEAD
+    lists = ([own] if isinstance(own, Node) else own for own in node.inputs.values())
+    return sum(ceil(sum(parent.stage.stored for parent in own) / together) for own in lists)
+
+
 def tasks_of(plan, seconds):
     places, tasks = {node.key: i for i, node in enumerate(plan.nodes)}, []
     for node, demand in zip(plan.nodes, demands(plan), strict=True):
         audio = (
             4 * sum(c.samples for c in node.params["batch"].clips) if "batch" in node.params else 0
         )
-        stored = sum(parent.stage.stored for parent in node.parents())
-        requests = TO_START + TO_READ * stored + TO_WRITE * node.stage.stored + audio / CHUNK
+        requests = (
+            TO_START + TO_READ * reads_of(node) + TO_WRITE * node.stage.stored + audio / CHUNK
+        )
         traffic = audio + sum(demand.inputs) + demand.output * node.stage.stored
         parents = sorted({places[parent.key] for parent in node.parents()})
         tasks.append(Task(seconds(node, demand), parents, requests, traffic))

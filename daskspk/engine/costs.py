@@ -89,6 +89,8 @@ def size_of(node: Node, sizes: Mapping[str, Size]) -> Size:
         size.width = params["params"].bands
     if "shape" in params:
         size.components, size.width, size.rank = params["shape"]
+    if "rows" in params:
+        size.utterances = sum(stop - start for start, stop in params["rows"])
     if "owners" in params:
         size.models = params["owners"][-1] + 1
     if "count" in params:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import dask.threaded
 from dask.callbacks import Callback
+from dask.task_spec import Task, TaskRef
 from distributed import Client, as_completed
 
 from daskspk.engine.progress import Progress
@@ -98,13 +99,29 @@ def _served(nodes: dict[str, Node]) -> dict[str, tuple[str, ...]]:
     return {key: tuple(keys) for key, keys in served.items()}
 
 
+class _Queued(Task):
+    """The scheduler holds such a task back until a worker has nothing else to do."""
+
+    @property
+    def data_producer(self) -> bool:
+        return True
+
+
 def on_cluster(client: Client, graph: Graph, wanted: list[Key], report: Report) -> None:
     needs = {name: own for name, task in graph.items() if (own := resources_of(task[1].params))}
+    # Partial sums are large, so what uses them up goes before what makes more.
+    sums = {name for name, task in graph.items() if not task[1].stage.stored}
+    urgent = {name: int(not sums.isdisjoint(task[2:])) for name, task in graph.items()}
+    tasks = graph | {
+        name: _Queued(name, *graph[name][:2], *map(TaskRef, graph[name][2:]))
+        for name in sums
+        if not urgent[name]
+    }
     with warnings.catch_warnings():
         # The graph holds the manifest, which has to travel one way or another.
         warnings.filterwarnings("ignore", "Sending large graph")
         resources = defaultdict(dict, needs).__getitem__ if needs else None
-        futures = client.get(graph, wanted, sync=False, resources=resources)
+        futures = client.get(tasks, wanted, sync=False, resources=resources, priority=urgent.get)
     try:
         for batch in as_completed(futures, client.loop).batches():
             for key, failure in _outcomes(client, batch).items():

@@ -15,7 +15,8 @@ from scipy.linalg import blas, lapack
 
 from daskspk.arrays import Array
 
-BLOCK = 256
+BLOCK = 384
+FORM = {"uplo": "L"}  # the half that OpenBLAS factorises faster
 RIDGE = 1e-3  # keeps a component that no frame visits solvable
 
 
@@ -36,7 +37,9 @@ class TotalVariability:
         """Each component's TᵀT, packed."""
         products = np.zeros((len(self.loadings), self.rank * (self.rank + 1) // 2), np.float32)
         for loading, product in zip(self.loadings, products, strict=True):
-            lapack.ssfrk(self.rank, len(loading), 1.0, loading.T, 0.0, product, overwrite_c=True)
+            lapack.ssfrk(
+                self.rank, len(loading), 1.0, loading.T, 0.0, product, overwrite_c=True, **FORM
+            )
         return products
 
 
@@ -69,13 +72,14 @@ def extract(model: TotalVariability, zeroth_order: Array, first_order: Array) ->
 def accumulate(model: TotalVariability, batches: Iterable[tuple[Array, Array]]) -> VariabilitySums:
     """The E-step over batches of zeroth- and first-order statistics."""
     rank, utterances = model.rank, 0
-    weighted, projected = np.zeros_like(model.products), np.zeros_like(model.loadings)
-    second_moment = np.zeros(weighted.shape[1])
+    weighted = np.zeros(model.products.shape, np.float32)  # zeros_like would write them all
+    projected = np.zeros(model.loadings.shape, np.float32)
+    second_moment = np.zeros(model.products.shape[1])
     for batch in batches:
         for zeroth_order, first_order, moments, means in _posteriors(model, *batch):
             for moment, mean in zip(moments, means, strict=True):
-                lapack.spftri(rank, moment, overwrite_a=True)
-                lapack.ssfrk(rank, 1, 1.0, mean[:, None], 1.0, moment, overwrite_c=True)
+                lapack.spftri(rank, moment, overwrite_a=True, **FORM)
+                lapack.ssfrk(rank, 1, 1.0, mean[:, None], 1.0, moment, overwrite_c=True, **FORM)
             _add_product(weighted, zeroth_order, moments)
             _add_product(projected.reshape(-1, rank), first_order, means)
             second_moment += moments.sum(axis=0)
@@ -88,9 +92,11 @@ def estimate(sums: VariabilitySums) -> Array:
     rank = sums.projected.shape[2]
     ridge, loadings = RIDGE * _identity(rank), np.empty_like(sums.projected)
     for weighted, projected, loading in zip(sums.weighted, sums.projected, loadings, strict=True):
-        loading[:] = lapack.spftrs(rank, _factorise(weighted + ridge, rank), projected.T)[0].T
-    upper = lapack.dtfttr(rank, sums.second_moment / sums.utterances)[0]
-    root = lapack.dpotrf(upper)[0].T.astype(np.float32)
+        loading[:] = lapack.spftrs(rank, _factorise(weighted + ridge, rank), projected.T, **FORM)[
+            0
+        ].T
+    lower = lapack.dtfttr(rank, sums.second_moment / sums.utterances, **FORM)[0]
+    root = lapack.dpotrf(lower, lower=True)[0].astype(np.float32)
     rotated: Array = loadings.reshape(-1, rank) @ root
     return rotated.reshape(loadings.shape)
 
@@ -110,17 +116,17 @@ def _posteriors(
         means = first @ model.loadings.reshape(-1, rank)
         for factor, mean in zip(factors, means, strict=True):
             factor += identity
-            mean[:] = lapack.spftrs(rank, _factorise(factor, rank), mean[:, None])[0][:, 0]
+            mean[:] = lapack.spftrs(rank, _factorise(factor, rank), mean[:, None], **FORM)[0][:, 0]
         yield zeroth, first, factors, means
 
 
 def _identity(rank: int) -> Array:
-    packed: Array = lapack.strttf(np.eye(rank, dtype=np.float32))[0]
+    packed: Array = lapack.strttf(np.eye(rank, dtype=np.float32), **FORM)[0]
     return packed
 
 
 def _factorise(packed: Array, rank: int) -> Array:
-    if lapack.spftrf(rank, packed, overwrite_a=True)[1]:
+    if lapack.spftrf(rank, packed, overwrite_a=True, **FORM)[1]:
         raise ValueError("the statistics are degenerate; lower ivector.rank or ubm.components")
     return packed
 

@@ -1,6 +1,8 @@
 """Cutting a list into tasks, at places that follow the ids and nothing else."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -42,3 +44,18 @@ def spread(items: Sequence[T], groups: int) -> list[Sequence[T]]:
     """
     count = max(1, min(groups, len(items)))
     return [items[i * len(items) // count : (i + 1) * len(items) // count] for i in range(count)]
+
+
+def shared_out(lengths: Sequence[int], groups: int) -> Iterator[list[tuple[int, int, int]]]:
+    """The rows of some batches in equal groups, each as a list of (batch, start, stop).
+
+    >>> list(shared_out([1, 5], 2))
+    [[(0, 0, 1), (1, 0, 2)], [(1, 2, 5)]]
+    """
+    ends = list(accumulate(lengths, initial=0))
+    for rows in spread(range(ends[-1]), groups):
+        start, stop = rows[0], rows[-1] + 1
+        yield [
+            (i, max(start - ends[i], 0), min(stop, ends[i + 1]) - ends[i])
+            for i in range(bisect_right(ends, start) - 1, bisect_left(ends, stop))
+        ]

@@ -18,7 +18,7 @@ from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import score_blocks
 from daskspk.stages.ubm import load_gmm
-from daskspk.store import Artefact, Store
+from daskspk.store import Artefact, Store, arrays_of
 
 EVERY = 3  # neighbouring frames teach a model little more than one does
 RISE = 0.2
@@ -49,7 +49,7 @@ def widen_ubm(ubm: Artefact) -> Values:
 def accumulate_covariances(features: Sequence[Artefact], ubm: Artefact) -> vts.FullSums:
     model = _load(ubm)
     basis = _basis(model.means.shape[1] // 2)
-    return reduce(add, (vts.accumulate(model, batch["frames"] @ basis) for batch in features))
+    return reduce(add, (vts.accumulate(model, f @ basis) for f in arrays_of(features, "frames")))
 
 
 @stage("UBM", version=1)

@@ -21,7 +21,7 @@ from daskspk.stages.front_end import FrontEnd
 from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import pick
-from daskspk.store import Artefact, Store
+from daskspk.store import Artefact, Store, arrays_of
 from daskspk.store.keys import Keyed
 
 
@@ -70,7 +70,7 @@ def start_dictionary(sample: Sequence[Array], size: int, seed: int) -> Values:
 def accumulate_dictionary(
     patches: Sequence[Artefact], dictionary: Artefact, n_nonzero: int
 ) -> learning.KsvdSums:
-    frames = unit_rows(np.vstack([batch["frames"] for batch in patches]))
+    frames = unit_rows(np.vstack([*arrays_of(patches, "frames")]))
     return learning.accumulate(frames, dictionary["atoms"], n_nonzero)
 
 
@@ -102,7 +102,7 @@ def speaker_dictionary(
     return {"speaker_atoms": np.pad(atoms, ((0, params.speaker_atoms - len(atoms)), (0, 0)))[None]}
 
 
-@stage("score", version=1)
+@stage("score", version=2)
 def score_sparse(
     store: Store,
     batch: Batch,

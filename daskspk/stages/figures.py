@@ -11,7 +11,7 @@ from daskspk.metrics.identification import hits
 from daskspk.metrics.intervals import interval
 from daskspk.settings.experiment import Metrics
 from daskspk.stages.node import Values, stage
-from daskspk.store import Artefact
+from daskspk.store import Artefact, arrays_of
 from daskspk.store.cube_schema import CALIBRATED, DRAWN, FALSE_ALARMS, OPERATING_POINTS
 
 
@@ -26,7 +26,7 @@ def cell(
 
     There is a calibration for each fold, or none is needed, or with None none can be had.
     """
-    joined, is_target = np.concatenate([part["scores"] for part in scores]), trials["is_target"]
+    joined, is_target = np.concatenate([*arrays_of(scores, "scores")]), trials["is_target"]
     bootstrap = _bootstrap(trials)
     figures, draws, _ = _detection(lambda: [joined], is_target, bootstrap, metrics)
     figures["cllr"] = cllr(joined, is_target)

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, islice
+from math import ceil
 
 import numpy as np
 
 from daskspk.arrays import Array
 from daskspk.models import total_variability as tv
 from daskspk.seeding import generator
+from daskspk.stages.batching import shared_out
 from daskspk.stages.node import Values, stage
-from daskspk.store import Artefact
+from daskspk.store import Artefact, ahead
 
 
 @lru_cache(maxsize=1)
 def _load(parts: tuple[Artefact, ...]) -> tv.TotalVariability:
     """Kept between tasks: preparing the model costs as much as a hundred i-vectors."""
-    return tv.TotalVariability(np.concatenate([part["loadings"] for part in parts]))
+    loadings = ahead(lambda part: part.once("loadings"), parts, parts[0].store)
+    return tv.TotalVariability(np.concatenate([*loadings]))
 
 
 @stage("total variability", version=1)
@@ -23,11 +27,11 @@ def start_variability(shape: tuple[int, int, int], seed: int) -> Values:
     return {"loadings": tv.TotalVariability.start(shape, generator(seed, "ivector")).loadings}
 
 
-@stage("total variability", version=1, stored=False)
+@stage("total variability", version=2, stored=False)
 def accumulate_variability(
-    statistics: Sequence[Artefact], model: Sequence[Artefact]
+    statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], model: Sequence[Artefact]
 ) -> tv.VariabilitySums:
-    return tv.accumulate(_load(tuple(model)), _blocks(statistics))
+    return tv.accumulate(_load(tuple(model)), _blocks(statistics, rows))
 
 
 @stage("total variability", version=1, stored=False)
@@ -40,21 +44,25 @@ def estimate_variability(sums: tv.VariabilitySums) -> Values:
     return {"loadings": tv.estimate(sums)}
 
 
-@stage("i-vectors", version=1)
+@stage("i-vectors", version=2)
 def ivectors(statistics: Artefact, model: Sequence[Artefact]) -> Values:
     orders = statistics["zeroth_order"], statistics["first_order"]
     return {"vectors": tv.extract(_load(tuple(model)), *orders)}
 
 
-def _blocks(statistics: Sequence[Artefact]) -> Iterator[tuple[Array, Array]]:
-    """Batches joined into blocks large enough for the matrix products to run at full speed."""
-    held: list[Artefact] = []
-    for batch in statistics:
-        held.append(batch)
-        if (
-            sum(b.length("zeroth_order") for b in held) >= 0.75 * tv.BLOCK
-            or batch is statistics[-1]
-        ):
-            zeroth, first = ([b[name] for b in held] for name in ("zeroth_order", "first_order"))
-            yield np.concatenate(zeroth), np.concatenate(first)
-            held = []
+def _blocks(
+    statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]]
+) -> Iterator[tuple[Array, Array]]:
+    """Some rows of each batch, in blocks large enough for the products to run at full speed."""
+    lengths = [stop - start for start, stop in rows]
+    blocks = list(shared_out(lengths, ceil(sum(lengths) / tv.BLOCK)))
+
+    def read(piece: tuple[int, int, int]) -> tuple[Array, Array]:
+        i, start, stop = piece
+        batch, span = statistics[i], (rows[i][0] + start, rows[i][0] + stop)
+        return batch.rows("zeroth_order", *span), batch.rows("first_order", *span)
+
+    pieces = ahead(read, chain(*blocks), statistics[0].store)
+    for block in blocks:
+        zeroth, first = map(np.concatenate, zip(*islice(pieces, len(block)), strict=True))
+        yield zeroth, first

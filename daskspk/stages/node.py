@@ -13,7 +13,6 @@ from daskspk.store import Store, fingerprint
 Values: TypeAlias = dict[str, Any]
 Function: TypeAlias = Callable[..., Any]
 
-FAN_IN = 4
 STAGES: dict[str, "Stage"] = {}
 # The utterance that a task is working on, for the message if it fails.
 UTTERANCE: ContextVar[str] = ContextVar("utterance", default="")
@@ -116,10 +115,10 @@ def add_sums(parts: Sequence[Any]) -> Any:
     return reduce(add, parts)
 
 
-def total(parts: Sequence[Node]) -> Node:
+def total(parts: Sequence[Node], fan_in: int = 4) -> Node:
     """Add partial sums in a tree whose shape, and so whose rounding, the data fix."""
     while len(parts) > 1:
-        parts = [add_sums(parts=parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
+        parts = [add_sums(parts=parts[i : i + fan_in]) for i in range(0, len(parts), fan_in)]
     return parts[0]
 
 

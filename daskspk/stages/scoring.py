@@ -8,7 +8,7 @@ from daskspk.arrays import Array
 from daskspk.corpus.protocol import Pairs
 from daskspk.models import cohort
 from daskspk.stages.node import Values, stage
-from daskspk.store import Artefact
+from daskspk.store import Artefact, arrays_of
 
 
 def sum_by_owner(rows: Array, owners: Array) -> Array:
@@ -20,7 +20,7 @@ def sum_by_owner(rows: Array, owners: Array) -> Array:
 @stage("enrol", version=1)
 def gather(parts: Sequence[Artefact]) -> Values:
     """Join small artefacts, so that each scoring task opens few."""
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0].names}
+    return {name: np.concatenate([*arrays_of(parts, name)]) for name in parts[0].names}
 
 
 def score_blocks(
@@ -62,7 +62,7 @@ def cohort_of_models(
     scores: Sequence[Artefact], tests: Array, models: Array, top: int | None
 ) -> Values:
     """For Z-norm. `tests` and `models` number the speakers, so nobody is their own impostor."""
-    matrix = np.concatenate([part["scores"] for part in scores]).reshape(len(tests), len(models))
+    matrix = np.concatenate([*arrays_of(scores, "scores")]).reshape(len(tests), len(models))
     return {"cohort": cohort.moments(np.where(tests[:, None] == models, np.nan, matrix).T, top)}
 
 

@@ -13,7 +13,7 @@ from daskspk.models import gmm
 from daskspk.seeding import generator
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import score_blocks, sum_by_owner
-from daskspk.store import Artefact
+from daskspk.store import Artefact, arrays_of
 
 
 def load_gmm(artefact: Artefact) -> gmm.Gmm:
@@ -23,8 +23,9 @@ def load_gmm(artefact: Artefact) -> gmm.Gmm:
 @stage("UBM", version=1, stored=False)
 def sample_frames(features: Sequence[Artefact], count: int, seed: int) -> list[Array]:
     """About `count` frames, drawn evenly from the utterances. Lists add up by joining."""
-    share = count / sum(batch["lengths"].sum() for batch in features)
-    return [_thinned(batch["frames"], share, generator(seed, batch.key)) for batch in features]
+    share = count / sum(lengths.sum() for lengths in arrays_of(features, "lengths"))
+    batches = zip(features, arrays_of(features, "frames"), strict=True)
+    return [_thinned(frames, share, generator(seed, batch.key)) for batch, frames in batches]
 
 
 @stage("UBM", version=1)
@@ -41,7 +42,7 @@ def start_ubm(sample: Iterable[Array], components: int, seed: int) -> Values:
 @stage("UBM", version=1, stored=False)
 def accumulate_ubm(features: Sequence[Artefact], ubm: Artefact) -> gmm.GmmSums:
     model = load_gmm(ubm)
-    return reduce(add, (gmm.accumulate(model, batch["frames"]) for batch in features))
+    return reduce(add, (gmm.accumulate(model, frames) for frames in arrays_of(features, "frames")))
 
 
 @stage("UBM", version=1)

@@ -11,14 +11,14 @@ from daskspk.corpus.protocol import Pairs
 from daskspk.models import plda as kernels
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import score_blocks, sum_by_owner
-from daskspk.store import Artefact
+from daskspk.store import Artefact, arrays_of
 
 
 @stage("LDA, PLDA", version=1, stored=False)
 def accumulate_speakers(
     vectors: Sequence[Artefact], speakers: Sequence[Array], n_speakers: int, lda: Artefact | None
 ) -> kernels.SpeakerSums:
-    parts = zip(vectors, speakers, strict=True)
+    parts = zip(arrays_of(vectors, "vectors"), speakers, strict=True)
     return reduce(add, (kernels.accumulate(_project(v, lda), s, n_speakers) for v, s in parts))
 
 
@@ -36,7 +36,7 @@ def estimate_plda(sums: kernels.SpeakerSums, iterations: int, smoothing: float) 
 def enrol_vectors(
     vectors: Artefact, owners: Array, lda: Artefact | None, plda: Artefact | None
 ) -> Values:
-    sums, counts = sum_by_owner(_project(vectors, lda), owners), np.bincount(owners)
+    sums, counts = sum_by_owner(_project(vectors["vectors"], lda), owners), np.bincount(owners)
     return {"forms": _load(plda).enrol(sums / counts[:, None], counts) if plda else unit_rows(sums)}
 
 
@@ -48,7 +48,7 @@ def score_vectors(
     lda: Artefact | None,
     plda: Artefact | None,
 ) -> Values:
-    tests = _project(vectors, lda)
+    tests = _project(vectors["vectors"], lda)
     if not plda:
         return score_linear(tests, models, pairs)
     model = _load(plda)
@@ -61,8 +61,8 @@ def score_linear(tests: Array, models: Sequence[Artefact], pairs: Pairs | None) 
     return score_blocks(lambda forms, _: tests @ forms.T, models, "forms", len(tests), pairs)
 
 
-def _project(vectors: Artefact, lda: Artefact | None) -> Array:
-    units = unit_rows(vectors["vectors"])
+def _project(vectors: Array, lda: Artefact | None) -> Array:
+    units = unit_rows(vectors)
     return kernels.Lda(lda["centre"], lda["directions"]).project(units) if lda else units
 
 

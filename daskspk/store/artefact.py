@@ -2,11 +2,10 @@
 
 import json
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from collections import OrderedDict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -18,9 +17,11 @@ from daskspk.arrays import Array
 from daskspk.store.keys import fingerprint
 from daskspk.store.store import Store, reaching
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 CACHE_BYTES = 2**28
+AHEAD = 8  # arrays that a task may be fetching from an object store while it works
 
 
 class DamagedError(Exception):
@@ -31,9 +32,16 @@ class DamagedError(Exception):
 class Artefact:
     store: Store
     key: str
+    _mark: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    @cached_property
+    @property
     def mark(self) -> dict[str, Any]:
+        # Python 3.11's cached_property has one lock for all instances, so threads would queue.
+        if not self._mark:
+            self._mark.update(self._read_mark())
+        return self._mark
+
+    def _read_mark(self) -> dict[str, Any]:
         if (content := self.store.get(f"marks/{self.key}")) is None:
             raise DamagedError(f"{self.key} is not in the store")
         digest, _, text = content.decode(errors="replace").partition("\n")
@@ -77,6 +85,10 @@ class Artefact:
             ]
         )
 
+    def once(self, name: str) -> Array:
+        """An array that this process will not ask for again, and so keeps out of the cache."""
+        return self._read(f"{self.mark['place']}/{name}", self.mark["arrays"][name], slice(None))
+
     def split(self, name: str) -> list[Array]:
         """An array of utterances laid end to end, as one array for each."""
         return np.split(self[name], self["lengths"].cumsum()[:-1])
@@ -101,12 +113,31 @@ class Artefact:
         raise DamagedError(f"{self.key} is damaged: {reason}")
 
 
-def in_parallel(function: Callable[[str], T], names: Iterable[str], store: Store) -> list[T]:
-    """For many small requests, each of which would wait for an object store."""
+def ahead(
+    read: Callable[[S], T], items: Iterable[S], store: Store, most: int = AHEAD
+) -> Iterator[T]:
+    """As `map`, but an object store is asked for the next few at once, since each would wait."""
     if store.is_local:
-        return list(map(function, names))
-    with ThreadPoolExecutor(32) as threads:
-        return list(threads.map(function, names))
+        yield from map(read, items)
+        return
+    asked: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(most) as threads:
+        for item in items:
+            asked.append(threads.submit(read, item))
+            if len(asked) == most:
+                yield asked.popleft().result()
+        while asked:
+            yield asked.popleft().result()
+
+
+def arrays_of(artefacts: Sequence[Artefact], name: str) -> Iterator[Array]:
+    """One array of each artefact, in turn."""
+    return ahead(lambda artefact: artefact[name], artefacts, artefacts[0].store)
+
+
+def in_parallel(function: Callable[[str], T], names: Iterable[str], store: Store) -> list[T]:
+    """For many small requests."""
+    return list(ahead(function, names, store, 32))
 
 
 def marks_of(store: Store, keys: Collection[str]) -> dict[str, dict[str, Any]]:

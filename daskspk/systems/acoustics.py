@@ -29,7 +29,8 @@ class Acoustics:
         parts = material.training("ubm", noisy=params.multi_condition)
         frames = [_features(part.batch, material, params) for part in parts]
         seconds = sum(material.seconds(part.utterances) for part in parts)
-        blocks = spread(frames, tasks_worth(seconds * components * SECONDS_PER_GAUSSIAN))
+        cost = seconds * components * SECONDS_PER_GAUSSIAN
+        blocks = spread(frames, tasks_worth(cost, longest=3))  # their sums are small
         count = max(FRAMES_TO_START * components, 20_000) // len(blocks) + 1
         sample = total([ubm.sample_frames(features=b, count=count, seed=seed) for b in blocks])
         model = ubm.start_ubm(sample=sample, components=components, seed=seed)

@@ -7,7 +7,7 @@ from daskspk.corpus.protocol import numbered
 from daskspk.errors import DaskspkError
 from daskspk.settings import Params
 from daskspk.stages import ivectors, vectors
-from daskspk.stages.batching import spread
+from daskspk.stages.batching import shared_out, spread
 from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Node, total
 from daskspk.systems.acoustics import Acoustics
@@ -73,8 +73,13 @@ def _total_variability(acoustics: Acoustics, material: Material) -> list[Node]:
     parts = material.training("ivector", noisy=params.multi_condition)
     statistics = [acoustics.statistics(part.batch) for part in parts]
     sum_bytes = 4 * components * rank * (rank // 2 + width)
-    cost = sum(len(part.utterances) for part in parts) * ((sum_bytes + 2 * rank**3) / FLOPS + 5e-5)
-    blocks = spread(statistics, tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=20))
+    lengths = [len(part.utterances) for part in parts]
+    cost = sum(lengths) * ((sum_bytes + 2 * rank**3) / FLOPS + 5e-5)
+    tasks = tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=20)
+    blocks = [
+        {"statistics": [statistics[i] for i, *_ in own], "rows": [rows for _, *rows in own]}
+        for own in shared_out(lengths, tasks)
+    ]
     shares = spread(range(components), ceil(sum_bytes / LARGEST_SUM))
 
     def share_of(sums: Node, share: Sequence[int]) -> Node:
@@ -83,9 +88,9 @@ def _total_variability(acoustics: Acoustics, material: Material) -> list[Node]:
 
     model = [ivectors.start_variability(shape=shape, seed=material.seed)]
     for _ in range(params.ivector.iterations):
-        sums = [ivectors.accumulate_variability(statistics=block, model=model) for block in blocks]
-        model = [
-            ivectors.estimate_variability(sums=total([share_of(s, share) for s in sums]))
+        sums = [ivectors.accumulate_variability(**block, model=model) for block in blocks]
+        model = [  # added in pairs, so that few wait in memory
+            ivectors.estimate_variability(sums=total([share_of(s, share) for s in sums], fan_in=2))
             for share in shares
         ]
     return model

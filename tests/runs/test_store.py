@@ -1,4 +1,6 @@
 import json
+import threading
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -6,8 +8,8 @@ import pytest
 import xarray as xr
 
 from daskspk.errors import DaskspkError
-from daskspk.stages.batching import batched
-from daskspk.store import Artefact, DamagedError, Store, fingerprint
+from daskspk.stages.batching import batched, shared_out
+from daskspk.store import Artefact, DamagedError, Store, ahead, arrays_of, fingerprint
 
 SAMPLES = np.r_[np.zeros(300_000), np.arange(400_000)].astype(np.float32)
 
@@ -78,3 +80,46 @@ def test_one_new_item_disturbs_few_batches():
     ]
     assert max(changed) <= 3
     assert np.mean(changed) < 1.2
+
+
+def test_rows_are_shared_out_once_each_and_evenly(random):
+    for _ in range(50):
+        lengths, groups = (
+            random.integers(1, 30, random.integers(1, 9)).tolist(),
+            random.integers(1, 9),
+        )
+        shares = [
+            [(batch, row) for batch, start, stop in share for row in range(start, stop)]
+            for share in shared_out(lengths, groups)
+        ]
+        assert [*chain(*shares)] == [(i, row) for i, n in enumerate(lengths) for row in range(n)]
+        assert len(shares) == min(groups, sum(lengths))
+        assert np.ptp([len(share) for share in shares]) <= 1
+
+
+def test_an_object_store_is_read_ahead_in_order_and_not_too_far():
+    together, asked = threading.Barrier(4, timeout=20), []
+
+    def read(item):
+        asked.append(item)
+        if item < 4:
+            together.wait()
+        return item
+
+    for place, item in enumerate(ahead(read, range(50), Store("memory://store"), most=4)):
+        assert item == place
+        assert len(asked) <= place + 4
+    assert len(asked) == 50
+
+
+def test_damage_is_found_when_reading_ahead(tmp_path):
+    store = Store.open(f"memory:/{tmp_path}")
+    for key in "abc":
+        store.write(key, "stage", {"samples": np.full(5, ord(key))})
+    artefacts = [Artefact(store, key) for key in "abc"]
+    store.remove(f"{artefacts[2].mark['place']}/samples/c/0")
+    arrays = arrays_of(artefacts, "samples")
+    assert [next(arrays)[0], next(arrays)[0]] == [ord("a"), ord("b")]
+    with pytest.raises(DamagedError):
+        next(arrays)
+    assert store.finished() == {"a", "b"}
