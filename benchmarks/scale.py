@@ -1,5 +1,6 @@
-"""The papers' sizes, on synthetic voices: python -m benchmarks.scale CASE [SHARE] [WORKERS]
+"""Whole runs, measured: python -m benchmarks.scale CASE [SHARE] [WORKERS]
 
+A case is one of the papers' sizes, on synthetic voices, or the name of a file in configs/.
 It works in results/scale, and resumes. Each run leaves its tasks' times there for `replay`.
 """
 
@@ -13,9 +14,11 @@ from pathlib import Path
 from distributed import get_task_stream
 
 import daskspk
+from daskspk.api import surveyed
 from daskspk.corpus.synthetic import write_voices
 from daskspk.engine.profiles import Profile
 from daskspk.settings.loading import read_toml
+from daskspk.stages.mixing import mixtures
 from daskspk.store import Store
 from daskspk.store.artefact import marks_of
 
@@ -42,7 +45,7 @@ def wang(share):
 
 
 def nust(share):
-    """NUST603's long recordings, which train the UBM and total variability clean."""
+    """NUST603's recordings of 20 s to 3 min, which train the UBM and total variability clean."""
     config = wang(1)[1] | {"protocol": {"speakers": 4, "enrol": 2}, "noise": {}}
     return (round(56_259 * share / 10), 10, 100.0), config
 
@@ -69,10 +72,13 @@ CASES = {"wang": wang, "nust": nust, "he": he, "he-b": he_b}
 
 
 def prepared(case, share):
+    if case not in CASES:
+        return str(ROOT / f"configs/{case}.toml")
     (speakers, takes, seconds), config = CASES[case](share)
     corpus = FOLDER.absolute() / f"voices-{speakers}-{takes}-{seconds:g}"
+    varied = {"variation": 0.8} if case == "nust" else {}
     with ProcessPoolExecutor(1) as other:  # or its memory would count as the client's
-        other.submit(write_voices, corpus, speakers, takes, seconds).result()
+        other.submit(write_voices, corpus, speakers, takes, seconds, **varied).result()
     return config | {"corpus": {"path": str(corpus)}}
 
 
@@ -82,6 +88,13 @@ def usage():
     return own.ru_utime + own.ru_stime, 1024 * own.ru_maxrss
 
 
+def utterances_heard(config, store):
+    """The clean ones, and each noisy copy."""
+    with surveyed(config, store=store.url) as (found, _):
+        batches = [n.params["batch"] for n in found.checked().nodes if n.stage is mixtures]
+        return len(found.survey.clips) + sum(len(batch.clips) for batch in batches)
+
+
 def measure(name, config, workers):
     store = Store.open(FOLDER / f"{name}-store")
     before = store.finished()
@@ -89,8 +102,9 @@ def measure(name, config, workers):
         idle, start = client.run(usage), time.time()
         with get_task_stream(client) as stream:
             daskspk.evaluate(config, client, store=store.url, out=FOLDER / name)
-        wall, busy = time.time() - start, client.run(usage)
+        wall, busy, own = time.time() - start, client.run(usage), usage()
     kernels = sum(mark["seconds"] for mark in marks_of(store, store.finished() - before).values())
+    heard = utterances_heard(config, store)
     cpu = sum(busy[worker][0] - idle[worker][0] for worker in busy)
     spans = {
         task["key"][1].partition("-")[0]: (span["start"], span["stop"])
@@ -100,9 +114,12 @@ def measure(name, config, workers):
     }
     (FOLDER / f"{name}.json").write_text(json.dumps({"config": config, "spans": spans}))
     print(
-        f"{name}: {wall:.0f} s, {len(spans):,} tasks; workers {cpu:.0f} CPU s, {kernels / cpu:.0%} "
-        f"of it in kernels, peak {max(peak for _, peak in busy.values()) / 1e9:.2f} GB; "
-        f"client {usage()[0]:.0f} CPU s, peak {usage()[1] / 1e9:.2f} GB"
+        f"{name}: {wall:.0f} s, {len(spans):,} tasks, {heard:,} utterances\n"
+        f"  workers: {cpu:.0f} CPU s; kernels are {kernels / cpu:.0%} of that and "
+        f"{kernels / workers / wall:.0%} of their whole time, which leaves "
+        f"{1e3 * (workers * wall - kernels) / heard:.1f} ms an utterance; "
+        f"peak {max(peak for _, peak in busy.values()) / 1e9:.2f} GB\n"
+        f"  client: {own[0]:.0f} CPU s, peak {own[1] / 1e9:.2f} GB"
     )
 
 

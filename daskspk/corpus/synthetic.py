@@ -36,6 +36,7 @@ def write_voices(
     duration: Seconds = 2.0,
     rate: Hertz = 8000,
     seed: int = 0,
+    variation: float = 0.25,
 ) -> None:
     """SPEAKER/UTTERANCE.flac. Files that are there already are left as they are."""
     for speaker in range(speakers):
@@ -44,7 +45,8 @@ def write_voices(
         for take in range(utterances):
             if not (path := own / f"take{take:03d}.flac").exists():
                 random = generator(seed, "take", speaker, take)
-                speech = voice.speak(duration * random.uniform(0.75, 1.25), rate, random)
+                seconds = duration * random.uniform(1 - variation, 1 + variation)
+                speech = voice.speak(seconds, rate, random)
                 soundfile.write(draft := own / ".draft.flac", speech, rate)
                 draft.replace(path)
 
