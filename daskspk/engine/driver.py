@@ -109,19 +109,20 @@ class _Queued(Task):
 
 def on_cluster(client: Client, graph: Graph, wanted: list[Key], report: Report) -> None:
     needs = {name: own for name, task in graph.items() if (own := resources_of(task[1].params))}
-    # Partial sums are large, so what uses them up goes before what makes more.
     sums = {name for name, task in graph.items() if not task[1].stage.stored}
-    urgent = {name: int(not sums.isdisjoint(task[2:])) for name, task in graph.items()}
+    # In the graph's own order, systems finish one by one, and tests fill the gaps in training.
+    # But partial sums are large, so what uses them up goes before what makes more.
+    ranks = {n: -i if sums.isdisjoint(task[2:]) else 1 for i, (n, task) in enumerate(graph.items())}
     tasks = graph | {
         name: _Queued(name, *graph[name][:2], *map(TaskRef, graph[name][2:]))
         for name in sums
-        if not urgent[name]
+        if ranks[name] <= 0
     }
     with warnings.catch_warnings():
         # The graph holds the manifest, which has to travel one way or another.
         warnings.filterwarnings("ignore", "Sending large graph")
         resources = defaultdict(dict, needs).__getitem__ if needs else None
-        futures = client.get(tasks, wanted, sync=False, resources=resources, priority=urgent.get)
+        futures = client.get(tasks, wanted, sync=False, resources=resources, priority=ranks.get)
     try:
         for batch in as_completed(futures, client.loop).batches():
             for key, failure in _outcomes(client, batch).items():

@@ -31,8 +31,12 @@ QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.tick.interval": "500ms",
 }
-# With one heap, the threads that read, receive and compute use what one another have freed.
-ONE_HEAP = {"distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1}
+BRISK = {
+    # With one heap, the threads that read, receive and compute use what one another have freed.
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+    # A worker whose additions are waiting for their inputs should have something else to do.
+    "distributed.scheduler.worker-saturation": 8,
+}
 
 
 class Tls(Section):
@@ -137,7 +141,7 @@ class Profile(Section):
         with ExitStack() as while_open:
             with ExitStack() as while_starting:
                 if self.is_local:
-                    while_open.enter_context(dask.config.set(QUIET | ONE_HEAP))
+                    while_open.enter_context(dask.config.set(QUIET | BRISK))
                     while_open.enter_context(_environment_restored())
                     while_starting.enter_context(_deaf_to_ctrl_c())
                 if self.is_standing:  # or a lost scheduler brings tracebacks before our message
