@@ -17,6 +17,7 @@ ITERATIONS, EVALUATED, ENROL = 6, 30, 3
 EXPERIMENT = f"""\
 task = "verification"
 systems = ["multi-condition"]
+sample_rate = {speech.RATE}
 corpus.path = "eval"
 corpus.background = ["train"]
 protocol = {{ order = "name", enrol = {ENROL} }}
@@ -34,7 +35,8 @@ def chain_rows():
         subprocess.run([*command, "--workers", "2"], cwd=folder, check=True, capture_output=True)
         ours = time.perf_counter() - start
         cube = daskspk.open_cube(folder / "results/chain").squeeze()
-        theirs = kaldi(f"ITERATIONS={ITERATIONS} bash {ROOT}/benchmarks/chain.sh", folder)
+        settings = f"ITERATIONS={ITERATIONS} RATE={speech.RATE}"
+        theirs = kaldi(f"{settings} bash {ROOT}/benchmarks/chain.sh", folder)
         reference = daskspk.metrics.eer(np.loadtxt(folder / "scores", usecols=2), labels)
     quality = f"EER {float(cube.eer):.1%}; Kaldi's {reference:.1%}"
     stage = "Audio to EER, UBM 512, rank 400, two cores"

@@ -4,7 +4,7 @@ set -euo pipefail
 both() { "$@" 0 & "$@" 1; wait $!; }
 
 features() {
-    compute-mfcc-feats --sample-frequency=8000 --use-energy=true scp:$1.$2.scp ark:$1.$2.mfcc
+    compute-mfcc-feats --sample-frequency=$RATE --use-energy=true scp:$1.$2.scp ark:$1.$2.mfcc
     compute-vad --vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5 ark:$1.$2.mfcc ark:$1.$2.vad
     add-deltas ark:$1.$2.mfcc ark:- | select-voiced-frames ark:- ark,s,cs:$1.$2.vad ark:$1.$2.feats
 }
