@@ -1,4 +1,4 @@
-"""From audio files to an EER, on two cores: the command line against a Kaldi recipe."""
+"""From audio files to an EER, on two cores: daskspk against a Kaldi recipe."""
 
 import subprocess
 import sys
@@ -26,21 +26,31 @@ mfcc = {{ cepstra = 13, deltas = 2 }}
 ubm = {{ components = 512, iterations = {ITERATIONS} }}
 ivector = {{ rank = 400, iterations = {ITERATIONS} }}
 """
+# Each starts cold. The command also writes the raw scores and the report.
+CALLS = {
+    "the CLI": ["-m", "daskspk", "run", "chain.toml", "--workers", "2"],
+    "the API": ["-c", "import daskspk; daskspk.evaluate('chain.toml', store='other', workers=2)"],
+}
 
 
 def chain_rows():
     with tempfile.TemporaryDirectory() as name:
         labels = _write(folder := Path(name))
-        start, command = time.perf_counter(), [sys.executable, "-m", "daskspk", "run", "chain.toml"]
-        subprocess.run([*command, "--workers", "2"], cwd=folder, check=True, capture_output=True)
-        ours = time.perf_counter() - start
+        ours = {name: _timed(arguments, folder) for name, arguments in CALLS.items()}
         cube = daskspk.open_cube(folder / "results/chain").squeeze()
         settings = f"ITERATIONS={ITERATIONS} RATE={speech.RATE}"
         theirs = kaldi(f"{settings} bash {ROOT}/benchmarks/chain.sh", folder)
         reference = daskspk.metrics.eer(np.loadtxt(folder / "scores", usecols=2), labels)
     quality = f"EER {float(cube.eer):.1%}; Kaldi's {reference:.1%}"
-    stage = "Audio to EER, UBM 512, rank 400, two cores"
-    yield Row(stage, ours, "Kaldi", theirs, 8, quality, bool(cube.eer_low <= reference))
+    for name, seconds in ours.items():
+        stage = f"Audio to EER, UBM 512, rank 400, two cores, by {name}"
+        yield Row(stage, seconds, "Kaldi", theirs, 8, quality, bool(cube.eer_low <= reference))
+
+
+def _timed(arguments, folder):
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - start
 
 
 def _write(folder):
