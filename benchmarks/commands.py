@@ -15,7 +15,6 @@ import soundfile
 
 import daskspk
 from daskspk.corpus.synthetic import write_voices
-from daskspk.places import filesystem
 from tests.clusters.services import S3
 
 BACKGROUND, SIZES = 30, {10: 3, 1000: 180}  # evaluated speakers: seconds of the file to listen to
@@ -98,9 +97,6 @@ def main():
         }
         s3.start().make_bucket("bucket")
         os.environ.update(s3.environment)
-        start = time.perf_counter()
-        filesystem("s3://bucket").pipe("bucket/first", bytes(2**20))
-        print(f"The new S3 server took {time.perf_counter() - start:.1f} s over its first write.\n")
         for speakers in SIZES:
             where = f"s3://bucket/{speakers}/"
             columns[f"CLI on S3, {speakers:,}"] = column(folder, speakers, "CLI", where)
