@@ -29,7 +29,8 @@ class Row:
     def __str__(self):
         ratio = self.theirs / self.ours
         cells = (
-            self.stage, duration(self.ours), self.peer, duration(self.theirs), f"{ratio:.{2 if ratio < 10 else 1}f}×",
+            self.stage, duration(self.ours), self.peer, duration(self.theirs),
+            f"{ratio:.{2 if ratio < 10 else 1}f}×",
             f"{self.target:g}×" + " (missed)" * (ratio < self.target),
             self.quality + " (NOT EQUAL)" * (not self.equal),
             f"{self.flops / self.ours / gemm_rate():.0%}" if self.flops else "",
