@@ -100,7 +100,7 @@ def _served(nodes: dict[str, Node]) -> dict[str, tuple[str, ...]]:
 
 
 class _Queued(Task):
-    """The scheduler holds such a task back until a worker has nothing else to do."""
+    """The scheduler holds such a task back until a worker has room for it."""
 
     @property
     def data_producer(self) -> bool:

@@ -92,9 +92,8 @@ def estimate(sums: VariabilitySums) -> Array:
     rank = sums.projected.shape[2]
     ridge, loadings = RIDGE * _identity(rank), np.empty_like(sums.projected)
     for weighted, projected, loading in zip(sums.weighted, sums.projected, loadings, strict=True):
-        loading[:] = lapack.spftrs(rank, _factorise(weighted + ridge, rank), projected.T, **FORM)[
-            0
-        ].T
+        factor = _factorise(weighted + ridge, rank)
+        loading[:] = lapack.spftrs(rank, factor, projected.T, **FORM)[0].T
     lower = lapack.dtfttr(rank, sums.second_moment / sums.utterances, **FORM)[0]
     root = lapack.dpotrf(lower, lower=True)[0].astype(np.float32)
     rotated: Array = loadings.reshape(-1, rank) @ root

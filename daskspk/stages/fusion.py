@@ -14,7 +14,7 @@ from daskspk.stages.front_end import levelled
 from daskspk.stages.mixing import Batch, listen
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import pick
-from daskspk.store import Artefact, Store
+from daskspk.store import Artefact, Store, arrays_of
 
 
 @stage("features", version=2)
@@ -38,7 +38,7 @@ def train_fusion(
 ) -> Values:
     """`scores` go by member, then by hearing of the trials; `quality`, if any, by hearing."""
     is_target, tests = trials["is_target"], trials["trial_test"]
-    matrix = np.concatenate([part["scores"] for part in scores]).reshape(members, -1).T
+    matrix = np.concatenate([*arrays_of(scores, "scores")]).reshape(members, -1).T
     hearings, sides = len(matrix) // len(tests), np.empty((len(matrix), 0))
     if quality:
         each = np.concatenate([part["quality"] for part in quality])
@@ -54,7 +54,7 @@ def train_fusion(
 def fuse(
     scores: Sequence[Artefact], quality: Artefact | None, pairs: Pairs | None, model: Artefact
 ) -> Values:
-    matrix = np.column_stack([member["scores"] for member in scores])
+    matrix = np.column_stack([*arrays_of(scores, "scores")])
     sides = np.empty((len(matrix), 0))
     if quality:
         each = quality["quality"]
