@@ -1,8 +1,7 @@
 """The total variability space: its training by EM, and i-vectors.
 
 Statistics come centred and whitened, as `gmm.baum_welch` gives them. Symmetric matrices are
-in LAPACK's rectangular full packed form: half the memory and half the products of a full
-matrix, and it factorises as fast, with no unpacking.
+packed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,12 +10,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from daskspk.arrays import Array
+from daskspk.models import symmetric
 
 BLOCK = 384
-FORM = {"uplo": "L"}  # the half that OpenBLAS factorises faster
+STRIP = 2**21  # entries of a product that are made, and added, while in the cache
 RIDGE = 1e-3  # keeps a component that no frame visits solvable
 
 
@@ -35,11 +34,11 @@ class TotalVariability:
     @cached_property
     def products(self) -> Array:
         """Each component's TᵀT, packed."""
-        products = np.zeros((len(self.loadings), self.rank * (self.rank + 1) // 2), np.float32)
-        for loading, product in zip(self.loadings, products, strict=True):
-            lapack.ssfrk(
-                self.rank, len(loading), 1.0, loading.T, 0.0, product, overwrite_c=True, **FORM
-            )
+        products = np.empty((len(self.loadings), symmetric.packed_size(self.rank)), np.float32)
+        for some in symmetric.stacks(len(products), self.rank):
+            loadings = self.loadings[some]
+            # Given one array twice, NumPy would call syrk, and be slow to mirror its result.
+            symmetric.pack(loadings.mT @ loadings.copy(), products[some])
         return products
 
 
@@ -66,70 +65,65 @@ class VariabilitySums:
 
 def extract(model: TotalVariability, zeroth_order: Array, first_order: Array) -> Array:
     """(utterances, rank) i-vectors from (utterances, components[, dimensions]) statistics."""
-    return np.vstack([means for *_, means in _posteriors(model, zeroth_order, first_order)])
+    blocks = _posteriors(model, [(zeroth_order, first_order)], with_moments=False)
+    return np.vstack([means for *_, means in blocks])
 
 
 def accumulate(model: TotalVariability, batches: Iterable[tuple[Array, Array]]) -> VariabilitySums:
     """The E-step over batches of zeroth- and first-order statistics."""
-    rank, utterances = model.rank, 0
-    weighted = np.zeros(model.products.shape, np.float32)  # zeros_like would write them all
-    projected = np.zeros(model.loadings.shape, np.float32)
-    second_moment = np.zeros(model.products.shape[1])
-    for batch in batches:
-        for zeroth_order, first_order, moments, means in _posteriors(model, *batch):
-            for moment, mean in zip(moments, means, strict=True):
-                lapack.spftri(rank, moment, overwrite_a=True, **FORM)
-                lapack.ssfrk(rank, 1, 1.0, mean[:, None], 1.0, moment, overwrite_c=True, **FORM)
-            _add_product(weighted, zeroth_order, moments)
-            _add_product(projected.reshape(-1, rank), first_order, means)
-            second_moment += moments.sum(axis=0)
-            utterances += len(means)
+    weighted = np.empty_like(model.products)
+    projected = np.empty_like(model.loadings)
+    second_moment, utterances = np.zeros(model.products.shape[1]), 0
+    for zeroth, first, moments, means in _posteriors(model, batches, with_moments=True):
+        _add_product(weighted, zeroth, moments, anew=not utterances)
+        _add_product(projected.reshape(-1, model.rank), first, means, anew=not utterances)
+        second_moment += moments.sum(axis=0)
+        utterances += len(means)
     return VariabilitySums(weighted, projected, second_moment, utterances)
 
 
 def estimate(sums: VariabilitySums) -> Array:
     """The M-step, then the minimum-divergence step that keeps the prior a standard normal."""
-    rank = sums.projected.shape[2]
-    ridge, loadings = RIDGE * _identity(rank), np.empty_like(sums.projected)
-    for weighted, projected, loading in zip(sums.weighted, sums.projected, loadings, strict=True):
-        factor = _factorise(weighted + ridge, rank)
-        loading[:] = lapack.spftrs(rank, factor, projected.T, **FORM)[0].T
-    lower = lapack.dtfttr(rank, sums.second_moment / sums.utterances, **FORM)[0]
-    root = lapack.dpotrf(lower, lower=True)[0].astype(np.float32)
+    rank, loadings = sums.projected.shape[2], np.empty_like(sums.projected)
+    for some in symmetric.stacks(len(loadings), rank):
+        loadings[some] = _factors(sums.weighted[some], RIDGE).solve(sums.projected[some])
+    root = symmetric.root(sums.second_moment / sums.utterances)
     rotated: Array = loadings.reshape(-1, rank) @ root
     return rotated.reshape(loadings.shape)
 
 
 def _posteriors(
-    model: TotalVariability, zeroth_order: Array, first_order: Array
+    model: TotalVariability, batches: Iterable[tuple[Array, Array]], *, with_moments: bool
 ) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """By blocks: the statistics, the Cholesky factors of the precisions, and the means."""
-    rank, identity = model.rank, _identity(model.rank)
-    count = -(-len(zeroth_order) // BLOCK)
-    flat = first_order.reshape(len(first_order), -1)
-    buffer = np.empty((-(-len(flat) // count), len(identity)), np.float32)
-    for zeroth, first in zip(
-        *(np.array_split(s, count) for s in (zeroth_order, flat)), strict=True
-    ):
-        factors = np.matmul(zeroth, model.products, out=buffer[: len(zeroth)])
-        means = first @ model.loadings.reshape(-1, rank)
-        for factor, mean in zip(factors, means, strict=True):
-            factor += identity
-            mean[:] = lapack.spftrs(rank, _factorise(factor, rank), mean[:, None], **FORM)[0][:, 0]
-        yield zeroth, first, factors, means
+    """By blocks: the statistics, the packed second moments if wanted, and the means."""
+    buffer = np.empty((BLOCK, model.products.shape[1]), np.float32)
+    for batch in batches:
+        count = -(-len(batch[0]) // BLOCK)
+        flat = (np.array_split(order.reshape(len(order), -1), count) for order in batch)
+        for zeroth, first in zip(*flat, strict=True):
+            packed = np.matmul(zeroth, model.products, out=buffer[: len(zeroth)])
+            means = first @ model.loadings.reshape(-1, model.rank)
+            for some in symmetric.stacks(len(means), model.rank):
+                precisions = _factors(packed[some], 1)
+                means[some] = precisions.solve(means[some, None])[:, 0]
+                if with_moments:
+                    symmetric.pack(precisions.into_inverses(), packed[some], outer=means[some])
+            yield zeroth, first, packed, means
 
 
-def _identity(rank: int) -> Array:
-    packed: Array = lapack.strttf(np.eye(rank, dtype=np.float32), **FORM)[0]
-    return packed
+def _factors(packed: Array, ridge: float) -> symmetric.Factors:
+    try:
+        return symmetric.Factors.of(packed, ridge)
+    except np.linalg.LinAlgError:
+        remedy = "lower ivector.rank or ubm.components"
+        raise ValueError(f"the statistics are degenerate; {remedy}") from None
 
 
-def _factorise(packed: Array, rank: int) -> Array:
-    if lapack.spftrf(rank, packed, overwrite_a=True, **FORM)[1]:
-        raise ValueError("the statistics are degenerate; lower ivector.rank or ubm.components")
-    return packed
-
-
-def _add_product(total: Array, left: Array, right: Array) -> None:
-    """total += leftᵀ right, with no temporary of the size of `total`."""
-    blas.sgemm(1.0, right.T, left.T, 1.0, total.T, trans_b=True, overwrite_c=True)
+def _add_product(total: Array, left: Array, right: Array, *, anew: bool) -> None:
+    """total += leftᵀ right, with no temporary of its size. SciPy's sgemm would hold the GIL."""
+    if anew:
+        np.matmul(left.T, right, out=total)
+        return
+    step = max(128, STRIP // len(total))
+    for start in range(0, total.shape[1], step):
+        total[:, start : start + step] += left.T @ right[:, start : start + step]

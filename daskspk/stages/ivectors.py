@@ -27,7 +27,7 @@ def start_variability(shape: tuple[int, int, int], seed: int) -> Values:
     return {"loadings": tv.TotalVariability.start(shape, generator(seed, "ivector")).loadings}
 
 
-@stage("total variability", version=2, stored=False)
+@stage("total variability", version=3, stored=False)
 def accumulate_variability(
     statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], model: Sequence[Artefact]
 ) -> tv.VariabilitySums:
@@ -39,12 +39,12 @@ def take_components(sums: tv.VariabilitySums, start: int, stop: int) -> tv.Varia
     return sums.part(slice(start, stop))
 
 
-@stage("total variability", version=1)
+@stage("total variability", version=2)
 def estimate_variability(sums: tv.VariabilitySums) -> Values:
     return {"loadings": tv.estimate(sums)}
 
 
-@stage("i-vectors", version=2)
+@stage("i-vectors", version=3)
 def ivectors(statistics: Artefact, model: Sequence[Artefact]) -> Values:
     orders = statistics["zeroth_order"], statistics["first_order"]
     return {"vectors": tv.extract(_load(tuple(model)), *orders)}
