@@ -108,7 +108,7 @@ def _all_trials(sidekit, models, tests):
     return trials
 
 
-def gmm_scores(frames, ends, adapted, weights, means, variances):
+def gmm_scores(frames, ends, adapted, weights, means, variances, repeats):
     sidekit, tests = _sidekit(), np.split(frames, ends)
     ubm, models = sidekit.Mixture(), _served(sidekit, adapted, "m")
     ubm.w, ubm.mu, ubm.invcov = weights, means, 1 / variances.astype(float)
@@ -119,7 +119,7 @@ def gmm_scores(frames, ends, adapted, weights, means, variances):
     trials = _all_trials(sidekit, models.modelset, np.arange(len(tests)))
     scores = np.zeros(trials.trialmask.shape)
     score = sys.modules["sidekit.gmm_scoring"].gmm_scoring_singleThread
-    return fastest(lambda: score(ubm, models, trials, server, scores))[0], scores.T
+    return fastest(lambda: score(ubm, models, trials, server, scores), repeats)[0], scores.T
 
 
 def plda_scores(enrolled, tests, **model):

@@ -11,38 +11,48 @@ from benchmarks.peers import fastest
 from benchmarks.timing import Row, kaldi, peer
 from daskspk.metrics import Roc, cllr, eer
 from daskspk.models import gmm, plda
+from daskspk.settings import Params
 
 MODELS, RANK, SIDE = 10, 200, 2236
 
 
 def mixture_rows():
+    """Timed on a few speakers. Their trials are too few to show a tenth of a point of EER."""
+    ours, theirs, _, frames = _mixture_trials(MODELS, repeats=3)
+    moved = _mixture_trials(None, repeats=1)[2]
+    stage = f"GMM-UBM scoring, {MODELS} models, {len(frames):,} frames"
+    quality = f"EER {moved:+.2f} points, on all speakers", abs(moved) <= 0.1
+    yield Row(stage, ours, "SIDEKIT", theirs, 5, *quality, 4 * frames.size * acoustic.COMPONENTS)
+
+
+def _mixture_trials(models, repeats):
+    """Both sides' times, our EER less that of scoring on every component, and the test frames."""
     features, ubm = acoustic.material()
-    speakers, first = acoustic.speech.speakers()[:MODELS], 0
-    enrolled, tests, owners = [], [], []
-    for number, own in enumerate(speakers):
-        enrolled.append(np.vstack(features[first : first + len(own) // 2]))
-        tests += features[first + len(own) // 2 : first + len(own)]
+    enrolled, tests, owners, first = [], [], [], 0
+    for number, speech in enumerate(acoustic.speech.speakers()[:models]):
+        if len(own := features[first : first + len(speech)]) < len(speech):
+            break
+        enrolled.append(np.vstack(own[: len(own) // 2]))
+        tests += own[len(own) // 2 :]
         owners, first = owners + [number] * (len(tests) - len(owners)), first + len(own)
     orders = zip(*(gmm.baum_welch(ubm, frames) for frames in enrolled), strict=True)
-    shifts = gmm.adapt(*map(np.array, orders), 8)
+    shifts, top = gmm.adapt(*map(np.array, orders), 8), Params().map.top
 
     def score():
         packed = gmm.pack(shifts)
-        return np.array([gmm.score(ubm, packed, f, gmm.top_components(ubm, f, 5)) for f in tests])
+        return np.array([gmm.score(ubm, packed, f, gmm.top_components(ubm, f, top)) for f in tests])
 
-    ours, found = fastest(score)
+    ours, found = fastest(score, repeats)
     theirs, reference = peer(
         "gmm_scores",
         frames=np.vstack(tests),
         ends=np.cumsum([len(frames) for frames in tests])[:-1],
         adapted=ubm.means + shifts / ubm.scales,
+        repeats=repeats,
         **{name: getattr(ubm, name) for name in ("weights", "means", "variances")},
     )
-    labels = np.array(owners)[:, None] == np.arange(len(speakers))
-    moved = 100 * (eer(found, labels) - eer(reference, labels))
-    stage = f"GMM-UBM scoring, {len(speakers)} models, {sum(map(len, tests)):,} frames"
-    flops = 4 * np.vstack(tests).size * len(ubm.weights)
-    yield Row(stage, ours, "SIDEKIT", theirs, 5, f"EER {moved:+.2f} points", moved <= 0.1, flops)
+    labels = np.array(owners)[:, None] == np.arange(len(enrolled))
+    return ours, theirs, 100 * (eer(found, labels) - eer(reference, labels)), np.vstack(tests)
 
 
 def plda_rows():
