@@ -34,8 +34,8 @@ QUIET = {
 BRISK = {
     # With one heap, the threads that read, receive and compute use what one another have freed.
     "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
-    # A worker whose additions are waiting for their inputs should have something else to do.
-    "distributed.scheduler.worker-saturation": 8,
+    # With a task waiting behind each one, partial sums would pile up before they were added.
+    "distributed.scheduler.worker-saturation": 1.0,
 }
 
 

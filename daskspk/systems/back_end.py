@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from math import ceil
+from math import ceil, log2
 
 from daskspk.arrays import Seconds
 from daskspk.corpus.manifest import Utterance, by_speaker
@@ -81,8 +81,15 @@ def in_turns(speakers: Sequence[Sequence[Utterance]], most: int) -> list[Utteran
 
 
 def tasks_worth(cost: Seconds, shortest: Seconds = 0.3, longest: Seconds = 10) -> int:
-    """Into how many tasks to cut some work: eight, unless they would be too short or too long."""
-    return max(ceil(cost / longest), min(8, ceil(cost / shortest)))
+    """Into how many tasks to cut some work: eight, unless they would be too short or too long.
+
+    It is 1, 2, 4 or a multiple of 8, so that the usual numbers of workers finish together.
+
+    >>> [tasks_worth(seconds) for seconds in (0.1, 0.8, 60, 170)]
+    [1, 4, 8, 24]
+    """
+    count = max(ceil(cost / longest), min(8, ceil(cost / shortest)))
+    return 8 * ceil(count / 8) if count > 8 else 1 << round(log2(count))
 
 
 def impostors(material: Material, most: int) -> list[Model]:
