@@ -131,7 +131,7 @@ def _exemplar_scores(s: Size, p: Mapping[str, Any]) -> Cost:
 
 
 def _ivectors(s: Size, passes: int) -> float:
-    each = 2 * s.products + 2 * s.supervector * s.rank + 1.5 * s.rank**3
+    each = 2 * s.products + 2 * s.supervector * s.rank + s.rank**3
     return passes * s.utterances * (each / FLOPS + 1e-5)
 
 

@@ -9,12 +9,13 @@ from daskspk.corpus.protocol import Pairs
 from daskspk.models import gmm, svm
 from daskspk.stages.node import Values, stage
 from daskspk.stages.vectors import score_linear
-from daskspk.store import Artefact
+from daskspk.store import Artefact, ahead
 
 
 @stage("enrol", version=1)
 def svm_impostors(statistics: Sequence[Artefact], ubm: Artefact, relevance: float) -> Values:
-    vectors = np.vstack([_supervectors(batch, ubm, relevance) for batch in statistics])
+    parts = ahead(lambda batch: _supervectors(batch, ubm, relevance), statistics, ubm.store)
+    vectors = np.vstack([*parts])
     return {"vectors": vectors, "gram": vectors @ vectors.T}
 
 
