@@ -68,7 +68,7 @@ class Vts(Section):
 
 class Map(Section):
     relevance: Positive = 8.0
-    top: Annotated[Count, Field(le=128)] = 10  # with five, scores are off by a tenth of their spread
+    top: Annotated[Count, Field(le=128)] = 10  # with five, scores err by a tenth of their spread
 
 
 class Svm(Section):
