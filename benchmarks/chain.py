@@ -1,5 +1,6 @@
 """From audio files to an EER, on two cores: daskspk against a Kaldi recipe."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import soundfile
 import daskspk
 from benchmarks import speech
 from benchmarks.timing import ROOT, Row, kaldi
+from daskspk.store.store import DEFAULT_STORE
 
 ITERATIONS, EVALUATED, ENROL = 6, 30, 3
 EXPERIMENT = f"""\
@@ -28,8 +30,8 @@ ivector = {{ rank = 400, iterations = {ITERATIONS} }}
 """
 # Each starts cold. The command also writes the raw scores and the report.
 CALLS = {
+    "the API": ["-c", "import daskspk; daskspk.evaluate('chain.toml', workers=2)"],
     "the CLI": ["-m", "daskspk", "run", "chain.toml", "--workers", "2"],
-    "the API": ["-c", "import daskspk; daskspk.evaluate('chain.toml', store='other', workers=2)"],
 }
 
 
@@ -48,9 +50,16 @@ def chain_rows():
 
 
 def _timed(arguments, folder):
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - start
+    """The median of three: a short run's time varies more than Kaldi's long one."""
+    times = []
+    for _ in range(3):
+        for made in (DEFAULT_STORE, "results"):
+            shutil.rmtree(folder / made, ignore_errors=True)
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+    print("Cold runs:", *(f"{seconds:.1f} s" for seconds in times), file=sys.stderr)
+    return np.median(times)
 
 
 def _write(folder):
