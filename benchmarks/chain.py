@@ -59,7 +59,7 @@ def _timed(arguments, folder):
         subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
         times.append(time.perf_counter() - start)
     print("Cold runs:", *(f"{seconds:.1f} s" for seconds in times), file=sys.stderr)
-    return np.median(times)
+    return float(np.median(times))
 
 
 def _write(folder):
