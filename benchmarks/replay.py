@@ -11,7 +11,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from math import ceil
 
+import dask.config
 import numpy as np
+from distributed import Client, LocalCluster
 
 from benchmarks.scale import FOLDER, wang
 from daskspk.api import surveyed
@@ -121,7 +123,12 @@ def imagined(utterances):
 
 def scheduler_rate(count=5000):
     """Empty tasks a second. The scheduler shares this machine with its workers."""
-    with Profile(workers=2).start() as client:
+    with (
+        # Two workers that were sent a task at a time would measure the round trip instead.
+        dask.config.set({"distributed.scheduler.worker-saturation": np.inf}),
+        LocalCluster(**Profile(workers=2).settings()) as cluster,
+        Client(cluster) as client,
+    ):
         graph, start = {("empty", i): (int,) for i in range(count)}, time.perf_counter()
         client.get(graph, list(graph))
         return count / (time.perf_counter() - start)
