@@ -17,7 +17,7 @@ def statistics(random, loadings, count):
     return zeroth.astype(np.float32), first.astype(np.float32)
 
 
-@pytest.mark.parametrize("rank", [1, 7, 50])
+@pytest.mark.parametrize("rank", [1, 6, 7, 50])
 def test_an_em_step_agrees_with_the_formulas_in_float64(rank, random):
     loadings = random.normal(0, 0.3, (8, 5, rank))
     zeroth, first = statistics(random, loadings, 700)
