@@ -21,7 +21,7 @@ def mixture_rows():
     ours, theirs, _, frames = _mixture_trials(MODELS, repeats=3)
     moved = _mixture_trials(None, repeats=1)[2]
     stage = f"GMM-UBM scoring, {MODELS} models, {len(frames):,} frames"
-    quality = f"EER {moved:+.2f} points, on all speakers", abs(moved) <= 0.1
+    quality = f"EER {moved:+.2f} points, on more speakers", abs(moved) <= 0.1
     yield Row(stage, ours, "SIDEKIT", theirs, 5, *quality, 4 * frames.size * acoustic.COMPONENTS)
 
 
