@@ -18,10 +18,19 @@ ROOT = Path(__file__).parent.parent
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
 
 
+def _lacking(what):
+    pytest.fail(what) if os.environ.get("DASKSPK_REQUIRE_ALL") else pytest.skip(what)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("speech") and not (ROOT / "data/an4").is_dir():
-        missing = "needs real audio: daskspk fetch an4 mini-librispeech noise"
-        pytest.fail(missing) if os.environ.get("DASKSPK_REQUIRE_ALL") else pytest.skip(missing)
+        _lacking("needs real audio: daskspk fetch an4 mini-librispeech noise")
+
+
+@pytest.fixture(scope="session")
+def lacking():
+    """Skips a test for want of something, or fails it in CI."""
+    return _lacking
 
 
 @pytest.fixture(autouse=True)
