@@ -29,7 +29,7 @@ class Outline:
     attributes: dict[str, Any]
 
     @classmethod
-    def of(cls, plan: Plan) -> "Outline":
+    def of(cls, plan: Plan) -> Outline:
         experiment, repeats = plan.inputs.experiment, list(plan.repeats.values())
         names, channels = [s.name for s in plan.inputs.systems], list(experiment.channel.test)
         noises, snrs = (
@@ -55,6 +55,8 @@ class Outline:
             "channel": channels,
         }
         axes |= {"seed": list(experiment.seed), "speaker": sorted(speakers)}
+        # The cube's format fixes this hash, so that results of any two releases can be paired.
+        labels = [fingerprint(["trial_list", 2, repeat.trials.params, {}]) for repeat in repeats]
         attributes = {
             "daskspk_format": CUBE_FORMAT,
             "task": experiment.task,
@@ -63,7 +65,15 @@ class Outline:
             "axes": " ".join(experiment.axes),
             "versions": json.dumps({name: version(name) for name in PACKAGES.split()}),
             "skipped_files": json.dumps(plan.inputs.skipped),
-            "trials": fingerprint([keys["trials"], [_ids(t) for each in trials for t in each]]),
+            "sample_rate": experiment.sample_rate,
+            "audio": fingerprint(
+                [
+                    [part.batch for fold in repeat.folds for part in fold.tests(condition)]
+                    for repeat in repeats
+                    for condition in plan.conditions
+                ]
+            ),
+            "trials": fingerprint([labels, [_ids(t) for each in trials for t in each]]),
         }
         calibrated = any(s.members for s in plan.inputs.systems) or experiment.protocol.development
         shared = list(map(_shared_recordings, trials))

@@ -6,9 +6,9 @@ from typing import Any
 
 from distributed import Client
 
-from daskspk.engine.task import CODE
 from daskspk.errors import DaskspkError, some
 from daskspk.places import filesystem, is_url
+from daskspk.sources import CODE
 from daskspk.store import Store
 from daskspk.store.store import put, reaching
 
@@ -17,7 +17,7 @@ def check_cluster(client: Client, store: Store) -> None:
     def code() -> str:
         """Nested, so that it travels whole, to machines that may have no daskspk."""
         try:
-            from daskspk.engine.task import CODE
+            from daskspk.sources import CODE
         except Exception as error:
             return f"cannot import daskspk ({error})"
         return CODE

@@ -1,14 +1,12 @@
 """What one Dask task does. It never raises: it returns a failure, which dependants hand on."""
 
 import ctypes
-import hashlib
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, is_dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks)
@@ -16,13 +14,9 @@ from dask.sizeof import sizeof
 from threadpoolctl import ThreadpoolController
 
 from daskspk.errors import DaskspkError
+from daskspk.sources import CODE
 from daskspk.stages.node import UTTERANCE, Stage
 from daskspk.store import Artefact, DamagedError, StorageError, Store
-
-# A digest of this package, as it was when this process loaded it.
-CODE = hashlib.sha256(
-    "".join(f.read_text("utf-8") for f in sorted(Path(__file__).parents[1].rglob("*.py"))).encode()
-).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,13 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 
 from daskspk.seeding import draw
 
-T = TypeVar("T")
 
-
-def batched(
+def batched[T](
     items: Sequence[T], name: Callable[[T], str], size: Callable[[T], float], most: float
 ) -> list[tuple[T, ...]]:
     """Runs of items whose sizes add up to `most` or less, and to about half that on average.
@@ -36,7 +33,7 @@ def batched(
     return batches
 
 
-def spread(items: Sequence[T], groups: int) -> list[Sequence[T]]:
+def spread[T](items: Sequence[T], groups: int) -> list[Sequence[T]]:
     """At most `groups` runs of nearly equal length.
 
     >>> spread("abcde", 2)

@@ -24,7 +24,7 @@ EVERY = 3  # neighbouring frames teach a model little more than one does
 RISE = 0.2
 
 
-@stage("features", version=2)
+@stage("features")
 def band_features(
     store: Store,
     batch: Batch,
@@ -39,25 +39,25 @@ def band_features(
     return {"frames": np.vstack(kept), "lengths": np.array([len(each) for each in kept])}
 
 
-@stage("UBM", version=1)
+@stage("UBM")
 def widen_ubm(ubm: Artefact) -> Values:
     model = load_gmm(ubm)
     return _values(vts.FullGmm.rotated(model, _basis(model.means.shape[1] // 2)))
 
 
-@stage("UBM", version=1, stored=False)
+@stage("UBM", stored=False)
 def accumulate_covariances(features: Sequence[Artefact], ubm: Artefact) -> vts.FullSums:
     model = _load(ubm)
     basis = _basis(model.means.shape[1] // 2)
     return reduce(add, (vts.accumulate(model, f @ basis) for f in arrays_of(features, "frames")))
 
 
-@stage("UBM", version=1)
+@stage("UBM")
 def estimate_covariances(sums: vts.FullSums) -> Values:
     return _values(vts.estimate(sums))
 
 
-@stage("statistics", version=2)
+@stage("statistics")
 def compensated_statistics(
     store: Store,
     batch: Batch,
@@ -76,7 +76,7 @@ def compensated_statistics(
     return {"zeroth_order": np.array(zeroth), "first_order": np.array(first)}
 
 
-@stage("score", version=1)
+@stage("score")
 def score_compensated(
     statistics: Artefact, models: Sequence[Artefact], pairs: Pairs | None
 ) -> Values:

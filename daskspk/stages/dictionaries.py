@@ -47,7 +47,7 @@ class View(Keyed):
             yield found, found.frames[speech_frames(found.energy, self.vad.depth, self.vad.rise)]
 
 
-@stage("features", version=1)
+@stage("features")
 def sample_patches(
     store: Store, batch: Batch, view: View, share: float, seed: int, audio: Sequence[Artefact] = ()
 ) -> Values:
@@ -61,12 +61,12 @@ def sample_patches(
     return {"frames": np.vstack(kept), "lengths": np.array([len(each) for each in kept])}
 
 
-@stage("background dictionary", version=1)
+@stage("background dictionary")
 def start_dictionary(sample: Sequence[Array], size: int, seed: int) -> Values:
     return {"atoms": unit_rows(generator(seed, "atoms").permutation(np.vstack(sample))[:size])}
 
 
-@stage("background dictionary", version=1, stored=False)
+@stage("background dictionary", stored=False)
 def accumulate_dictionary(
     patches: Sequence[Artefact], dictionary: Artefact, n_nonzero: int
 ) -> learning.KsvdSums:
@@ -74,17 +74,17 @@ def accumulate_dictionary(
     return learning.accumulate(frames, dictionary["atoms"], n_nonzero)
 
 
-@stage("background dictionary", version=1)
+@stage("background dictionary")
 def estimate_dictionary(sums: learning.KsvdSums, dictionary: Artefact) -> Values:
     return {"atoms": learning.estimate(sums, dictionary["atoms"])}
 
 
-@stage("background dictionary", version=1)
+@stage("background dictionary")
 def level_dictionary(sample: Sequence[Array], dictionary: Artefact, n_nonzero: int) -> Values:
     return {"atoms": mca.at_speech_level(dictionary["atoms"], np.vstack(sample), n_nonzero)}
 
 
-@stage("enrol", version=1)
+@stage("enrol")
 def speaker_dictionary(
     store: Store,
     batch: Batch,
@@ -102,7 +102,7 @@ def speaker_dictionary(
     return {"speaker_atoms": np.pad(atoms, ((0, params.speaker_atoms - len(atoms)), (0, 0)))[None]}
 
 
-@stage("score", version=2)
+@stage("score")
 def score_sparse(
     store: Store,
     batch: Batch,

@@ -29,7 +29,7 @@ class Heard(NamedTuple):
     passed: Array
 
 
-@stage("enrol", version=2)
+@stage("enrol")
 def enrol_exemplars(
     store: Store,
     batch: Batch,
@@ -39,14 +39,14 @@ def enrol_exemplars(
     audio: Sequence[Artefact] = (),
 ) -> Values:
     heard, models = _heard(store, batch, front, params, audio), []
-    for count in np.bincount(owners):
+    for count in np.bincount(owners).tolist():
         speech, noise, _ = zip(*islice(heard, count), strict=True)
         examples = exemplars.cluster(np.vstack(speech), params.size, params.exponent)
         models.append(np.vstack([examples, np.mean(noise, axis=0)]))
     return {"exemplars": np.array(models)}
 
 
-@stage("score", version=2)
+@stage("score")
 def score_exemplars(
     store: Store,
     batch: Batch,

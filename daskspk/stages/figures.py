@@ -15,7 +15,7 @@ from daskspk.store import Artefact, arrays_of
 from daskspk.store.cube_schema import CALIBRATED, DRAWN, FALSE_ALARMS, OPERATING_POINTS
 
 
-@stage("figures", version=2)
+@stage("figures")
 def cell(
     scores: Sequence[Artefact],
     trials: Artefact,
@@ -43,7 +43,7 @@ def cell(
     return {"scores": joined, "draws": _stacked(draws)} | _with_intervals(figures, draws, trials, 1)
 
 
-@stage("figures", version=2)
+@stage("figures")
 def pool(cells: Sequence[Artefact], trials: Artefact, metrics: Metrics) -> Values:
     """Figures of several cells: their means, and their trials under one threshold."""
     is_target, bootstrap = trials["is_target"], _bootstrap(trials)

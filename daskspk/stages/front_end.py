@@ -30,13 +30,13 @@ class FrontEnd(Keyed):
     sample_rate: Hertz | None
 
     @classmethod
-    def of(cls, params: Params) -> "FrontEnd":
+    def of(cls, params: Params) -> FrontEnd:
         """A user's enhancer is a stage of its own, whose `audio` the methods are given."""
         name = params.enhancer if isinstance(params.enhancer, str) else "none"
         return cls(params.spectrum, name, getattr(params, name, None), params.sample_rate)
 
     @classmethod
-    def plain(cls, sample_rate: Hertz | None) -> "FrontEnd":
+    def plain(cls, sample_rate: Hertz | None) -> FrontEnd:
         return cls(Spectrum(), "none", None, sample_rate)
 
     def rate(self, batch: Batch) -> Hertz:
@@ -95,7 +95,7 @@ def levelled(waveform: Array) -> Array:
     return centred
 
 
-@stage("features", version=2)
+@stage("features")
 def features(
     store: Store,
     batch: Batch,

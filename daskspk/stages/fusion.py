@@ -17,7 +17,7 @@ from daskspk.stages.scoring import pick
 from daskspk.store import Artefact, Store, arrays_of
 
 
-@stage("features", version=2)
+@stage("features")
 def measure_quality(store: Store, batch: Batch) -> Values:
     """Each utterance's estimated SNR, length of speech and voicing, from its own samples alone."""
     analysis, rows = Analysis.of(batch.rate, fft=256), []
@@ -28,7 +28,7 @@ def measure_quality(store: Store, batch: Batch) -> Values:
     return {"quality": np.array(rows)}
 
 
-@stage("calibrate", version=1)
+@stage("calibrate")
 def train_fusion(
     scores: Sequence[Artefact],
     members: int,
@@ -50,7 +50,7 @@ def train_fusion(
     return {"fusion": fusion, "bounds": bounds.tolist()}
 
 
-@stage("score", version=1)
+@stage("score")
 def fuse(
     scores: Sequence[Artefact], quality: Artefact | None, pairs: Pairs | None, model: Artefact
 ) -> Values:

@@ -22,29 +22,29 @@ def _load(parts: tuple[Artefact, ...]) -> tv.TotalVariability:
     return tv.TotalVariability(np.concatenate([*loadings]))
 
 
-@stage("total variability", version=1)
+@stage("total variability")
 def start_variability(shape: tuple[int, int, int], seed: int) -> Values:
     return {"loadings": tv.TotalVariability.start(shape, generator(seed, "ivector")).loadings}
 
 
-@stage("total variability", version=3, stored=False)
+@stage("total variability", stored=False)
 def accumulate_variability(
     statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], model: Sequence[Artefact]
 ) -> tv.VariabilitySums:
     return tv.accumulate(_load(tuple(model)), _blocks(statistics, rows))
 
 
-@stage("total variability", version=1, stored=False)
+@stage("total variability", stored=False)
 def take_components(sums: tv.VariabilitySums, start: int, stop: int) -> tv.VariabilitySums:
     return sums.part(slice(start, stop))
 
 
-@stage("total variability", version=2)
+@stage("total variability")
 def estimate_variability(sums: tv.VariabilitySums) -> Values:
     return {"loadings": tv.estimate(sums)}
 
 
-@stage("i-vectors", version=3)
+@stage("i-vectors")
 def ivectors(statistics: Artefact, model: Sequence[Artefact]) -> Values:
     orders = statistics["zeroth_order"], statistics["first_order"]
     return {"vectors": tv.extract(_load(tuple(model)), *orders)}

@@ -46,7 +46,7 @@ class Mixing:
     snrs: tuple[Decibels, ...]
     measure: levels.Measure
 
-    def of_size(self, size: int) -> "Mixing":
+    def of_size(self, size: int) -> Mixing:
         """The first clip's noise and SNR, for that many clips."""
         return Mixing(self.noises[:1] * size, self.snrs[:1] * size, self.measure)
 
@@ -96,7 +96,7 @@ def listen(store: Store, batch: Batch) -> Iterator[Mixture]:
     UTTERANCE.set("")
 
 
-@stage("mix", version=1)
+@stage("mix")
 def mixtures(store: Store, batch: Batch) -> Values:
     """The record of what `listen` draws."""
     files, offsets, gains = zip(*(mixture[1:] for mixture in listen(store, batch)), strict=True)
@@ -107,7 +107,7 @@ def mixtures(store: Store, batch: Batch) -> Values:
     }
 
 
-@stage("make noise", version=1)
+@stage("make noise")
 def noise_from_speech(
     store: Store, kind: str, clips: Sequence[Clip], rate: Hertz, seed: int
 ) -> Values:

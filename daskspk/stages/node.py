@@ -6,14 +6,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any
 
+from daskspk.sources import source_digest
 from daskspk.store import Store, fingerprint
 
-Values: TypeAlias = dict[str, Any]
-Function: TypeAlias = Callable[..., Any]
+type Values = dict[str, Any]
+type Function = Callable[..., Any]
 
-STAGES: dict[str, "Stage"] = {}
+STAGES: dict[str, Stage] = {}
 # The utterance that a task is working on, for the message if it fails.
 UTTERANCE: ContextVar[str] = ContextVar("utterance", default="")
 
@@ -27,7 +28,6 @@ class Stage:
     """
 
     function: Function
-    version: int
     label: str
     stored: bool
 
@@ -35,7 +35,12 @@ class Stage:
     def name(self) -> str:
         return self.function.__name__
 
-    def __call__(self, **arguments: Any) -> "Node":
+    @property
+    def source(self) -> str:
+        """Keys hold this, so no result outlives the code that made it."""
+        return source_digest(self.function.__module__)
+
+    def __call__(self, **arguments: Any) -> Node:
         inputs = {name: value for name, value in arguments.items() if _holds_nodes(value)}
         params = {name: value for name, value in arguments.items() if name not in inputs}
         return Node(self, params, inputs)
@@ -51,11 +56,11 @@ class Stage:
         return "store" in inspect.signature(self.function).parameters
 
 
-def stage(label: str, *, version: int, stored: bool = True) -> Callable[[Function], Stage]:
-    """Raise `version` whenever a change alters what the stage returns, here or in a kernel."""
+def stage(label: str, *, stored: bool = True) -> Callable[[Function], Stage]:
+    """Make a function a stage. `label` groups its tasks in the progress and in `plan`."""
 
     def register(function: Function) -> Stage:
-        STAGES[function.__name__] = Stage(function, version, label, stored)
+        STAGES[function.__name__] = Stage(function, label, stored)
         return STAGES[function.__name__]
 
     return register
@@ -65,11 +70,11 @@ def stage(label: str, *, version: int, stored: bool = True) -> Callable[[Functio
 class Node:
     stage: Stage
     params: Mapping[str, Any]
-    inputs: Mapping[str, "Node | Sequence[Node]"]
+    inputs: Mapping[str, Node | Sequence[Node]]
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
-        recipe = [self.stage.name, self.stage.version, self.params, self.input_keys()]
+        recipe = [self.stage.name, self.stage.source, self.params, self.input_keys()]
         object.__setattr__(self, "key", fingerprint(recipe))
 
     @property
@@ -82,7 +87,7 @@ class Node:
             for name, value in self.inputs.items()
         }
 
-    def parents(self) -> Iterator["Node"]:
+    def parents(self) -> Iterator[Node]:
         for value in self.inputs.values():
             yield from [value] if isinstance(value, Node) else value
 
@@ -110,7 +115,7 @@ def walk(targets: Iterable[Node], finished: Callable[[Node], bool] = lambda _: F
     return order
 
 
-@stage("add sums", version=1, stored=False)
+@stage("add sums", stored=False)
 def add_sums(parts: Sequence[Any]) -> Any:
     return reduce(add, parts)
 

@@ -16,7 +16,7 @@ from daskspk.store import Artefact, Store
 CEILING = 1.02  # above one, since even one speaker's utterances never quite coincide
 
 
-@stage("features", version=1)
+@stage("features")
 def pitch_histograms(
     store: Store, batch: Batch, front: FrontEnd, audio: Sequence[Artefact] = ()
 ) -> Values:
@@ -24,12 +24,12 @@ def pitch_histograms(
     return {"vectors": np.array([pitch_histogram(waveform, rate) for waveform in heard])}
 
 
-@stage("enrol", version=1)
+@stage("enrol")
 def enrol_pitch(vectors: Artefact, owners: Array) -> Values:
     return {"forms": unit_rows(np.sqrt(sum_by_owner(vectors["vectors"], owners)))}
 
 
-@stage("score", version=1)
+@stage("score")
 def score_pitch(vectors: Artefact, models: Sequence[Artefact], pairs: Pairs | None) -> Values:
     """The logarithm makes Bhattacharyya's coefficient more nearly a likelihood ratio."""
     tests = np.sqrt(vectors["vectors"])

@@ -14,7 +14,7 @@ from daskspk.stages.node import Values, stage
 from daskspk.store import Artefact, DamagedError, Store
 
 
-@stage("enhance", version=1)
+@stage("enhance")
 def enhanced_audio(store: Store, batch: Batch, code: Code, rate: Hertz | None) -> Values:
     front = FrontEnd.plain(rate)
     waveforms = [
@@ -27,7 +27,7 @@ def enhanced_audio(store: Store, batch: Batch, code: Code, rate: Hertz | None) -
     }
 
 
-@stage("embed", version=1)
+@stage("embed")
 def embeddings(
     store: Store, batch: Batch, front: FrontEnd, code: Code, audio: Sequence[Artefact] = ()
 ) -> Values:
@@ -42,7 +42,7 @@ def embeddings(
     return {"vectors": np.array(vectors)}
 
 
-@stage("score", version=1)
+@stage("score")
 def given_scores(digest: str) -> Values:
     """Another toolkit's scores. The survey puts them in the store, so this runs only if lost."""
     raise DamagedError(f"the imported scores {digest} are not in the store")

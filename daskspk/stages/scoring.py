@@ -17,7 +17,7 @@ def sum_by_owner(rows: Array, owners: Array) -> Array:
     return sums
 
 
-@stage("enrol", version=1)
+@stage("enrol")
 def gather(parts: Sequence[Artefact]) -> Values:
     """Join small artefacts, so that each scoring task opens few."""
     return {name: np.concatenate([*arrays_of(parts, name)]) for name in parts[0].names}
@@ -57,7 +57,7 @@ def pick(matrix: Array, pairs: Pairs | None) -> Values:
     return {"scores": scores}
 
 
-@stage("normalise", version=1)
+@stage("normalise")
 def cohort_of_models(
     scores: Sequence[Artefact], tests: Array, models: Array, top: int | None
 ) -> Values:
@@ -66,13 +66,13 @@ def cohort_of_models(
     return {"cohort": cohort.moments(np.where(tests[:, None] == models, np.nan, matrix).T, top)}
 
 
-@stage("normalise", version=1)
+@stage("normalise")
 def cohort_of_tests(scores: Artefact, n_tests: int, top: int | None) -> Values:
     """For T-norm. Barring a test's own speaker from the cohort would give its label away."""
     return {"cohort": cohort.moments(scores["scores"].reshape(n_tests, -1), top)}
 
 
-@stage("normalise", version=1)
+@stage("normalise")
 def normalise_scores(
     scores: Artefact,
     pairs: Pairs | None,

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from daskspk.audio.mixing import MOST_SILENCE, SILENCE
 from daskspk.stages.node import Values, stage
 from daskspk.store import Artefact, Store
 
-Kind: TypeAlias = Literal["speech", "noise", "room"]
+type Kind = Literal["speech", "noise", "room"]
 
 SHORTEST: Seconds = 0.1
 LONGEST_UTTERANCE: Seconds = 30 * 60
@@ -52,7 +52,7 @@ class Packs(dict[str, Artefact]):
         return clip.read(self[clip.pack], start, stop)
 
 
-@stage("decode", version=1)
+@stage("decode")
 def decode_pack(
     origins: Sequence[Origin], stamps: Any, rate: Hertz, kind: Kind, segment: Seconds | None
 ) -> Values:

@@ -12,14 +12,14 @@ from daskspk.stages.vectors import score_linear
 from daskspk.store import Artefact, ahead
 
 
-@stage("enrol", version=1)
+@stage("enrol")
 def svm_impostors(statistics: Sequence[Artefact], ubm: Artefact, relevance: float) -> Values:
     parts = ahead(lambda batch: _supervectors(batch, ubm, relevance), statistics, ubm.store)
     vectors = np.vstack([*parts])
     return {"vectors": vectors, "gram": vectors @ vectors.T}
 
 
-@stage("enrol", version=1)
+@stage("enrol")
 def train_machines(
     statistics: Artefact,
     owners: Array,
@@ -46,7 +46,7 @@ def train_machines(
     return {"forms": np.column_stack([near @ vectors + far @ others, offsets])}
 
 
-@stage("score", version=1)
+@stage("score")
 def score_machines(
     statistics: Artefact,
     ubm: Artefact,

@@ -21,7 +21,7 @@ class Labels:
     pairs: Pairs | None
 
 
-@stage("figures", version=2)
+@stage("figures")
 def trial_list(folds: Sequence[Labels], speakers: Sequence[str]) -> Values:
     """The folds' trials end to end, in the order of their scores."""
     tests, models, first_test, first_model = [], [], 0, 0

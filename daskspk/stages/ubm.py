@@ -20,7 +20,7 @@ def load_gmm(artefact: Artefact) -> gmm.Gmm:
     return gmm.Gmm(artefact["weights"], artefact["means"], artefact["variances"])
 
 
-@stage("UBM", version=1, stored=False)
+@stage("UBM", stored=False)
 def sample_frames(features: Sequence[Artefact], count: int, seed: int) -> list[Array]:
     """About `count` frames, drawn evenly from the utterances. Lists add up by joining."""
     share = count / sum(lengths.sum() for lengths in arrays_of(features, "lengths"))
@@ -28,7 +28,7 @@ def sample_frames(features: Sequence[Artefact], count: int, seed: int) -> list[A
     return [_thinned(frames, share, generator(seed, batch.key)) for batch, frames in batches]
 
 
-@stage("UBM", version=1)
+@stage("UBM")
 def start_ubm(sample: Iterable[Array], components: int, seed: int) -> Values:
     frames = np.vstack(list(sample))
     if len(frames) < 2 * components:
@@ -39,32 +39,32 @@ def start_ubm(sample: Iterable[Array], components: int, seed: int) -> Values:
     return _values(gmm.grow(frames, components, generator(seed, "ubm")))
 
 
-@stage("UBM", version=1, stored=False)
+@stage("UBM", stored=False)
 def accumulate_ubm(features: Sequence[Artefact], ubm: Artefact) -> gmm.GmmSums:
     model = load_gmm(ubm)
     return reduce(add, (gmm.accumulate(model, frames) for frames in arrays_of(features, "frames")))
 
 
-@stage("UBM", version=1)
+@stage("UBM")
 def estimate_ubm(sums: gmm.GmmSums, ubm: Artefact) -> Values:
     per_frame = sums.log_likelihood / sums.moments[:, 0].sum()
     return _values(gmm.estimate(sums, load_gmm(ubm))) | {"log_likelihood": per_frame}
 
 
-@stage("statistics", version=1)
+@stage("statistics")
 def statistics(features: Artefact, ubm: Artefact) -> Values:
     model = load_gmm(ubm)
     zeroth, first = zip(*(gmm.baum_welch(model, f) for f in features.split("frames")), strict=True)
     return {"zeroth_order": np.array(zeroth), "first_order": np.array(first)}
 
 
-@stage("enrol", version=1)
+@stage("enrol")
 def adapt_models(statistics: Artefact, owners: Array, relevance: float) -> Values:
     zeroth, first = (sum_by_owner(statistics[n], owners) for n in ("zeroth_order", "first_order"))
     return {"shifts": gmm.adapt(zeroth, first, relevance)}
 
 
-@stage("score", version=1)
+@stage("score")
 def score_mixtures(
     features: Artefact, ubm: Artefact, models: Sequence[Artefact], pairs: Pairs | None, top: int
 ) -> Values:

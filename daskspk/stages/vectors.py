@@ -14,7 +14,7 @@ from daskspk.stages.scoring import score_blocks, sum_by_owner
 from daskspk.store import Artefact, arrays_of
 
 
-@stage("LDA, PLDA", version=1, stored=False)
+@stage("LDA, PLDA", stored=False)
 def accumulate_speakers(
     vectors: Sequence[Artefact], speakers: Sequence[Array], n_speakers: int, lda: Artefact | None
 ) -> kernels.SpeakerSums:
@@ -22,17 +22,17 @@ def accumulate_speakers(
     return reduce(add, (kernels.accumulate(_project(v, lda), s, n_speakers) for v, s in parts))
 
 
-@stage("LDA, PLDA", version=1)
+@stage("LDA, PLDA")
 def estimate_lda(sums: kernels.SpeakerSums, dimensions: int, smoothing: float) -> Values:
     return dict(vars(kernels.train_lda(sums, dimensions, smoothing)))
 
 
-@stage("LDA, PLDA", version=1)
+@stage("LDA, PLDA")
 def estimate_plda(sums: kernels.SpeakerSums, iterations: int, smoothing: float) -> Values:
     return dict(vars(kernels.train_plda(sums, iterations, smoothing)))
 
 
-@stage("enrol", version=2)
+@stage("enrol")
 def enrol_vectors(
     vectors: Artefact, owners: Array, lda: Artefact | None, plda: Artefact | None
 ) -> Values:
@@ -40,7 +40,7 @@ def enrol_vectors(
     return {"forms": _load(plda).enrol(sums / counts[:, None], counts) if plda else unit_rows(sums)}
 
 
-@stage("score", version=1)
+@stage("score")
 def score_vectors(
     vectors: Artefact,
     models: Sequence[Artefact],
