@@ -1,34 +1,46 @@
-PYTHON ?= python3
+# The Python of .python-version, or else the machine's own. Each is asked from another folder,
+# where pyenv does not insist on that file's version.
+PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do \
+	(cd / && $$name -c 'import sys; print(sys.executable)' 2> /dev/null) && break; done)
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint services faults benchmark
+.PHONY: demo test lint wheel-demo services faults benchmark
 
-demo: .venv/installed
+demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
 
-test: .venv/installed
+test: .venv/has-test
 	$(BIN)/pytest
 
-lint: .venv/installed
+lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The demo as a user gets it: from a wheel, with the latest libraries, and with no warning allowed.
+wheel-demo:
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
+	$(PYTHON) -m venv venv && venv/bin/pip wheel --quiet --no-deps "$(CURDIR)" && \
+	venv/bin/pip install --quiet daskspk-*.whl && PYTHONWARNINGS=error venv/bin/daskspk demo
+
 # An S3 server for the tests, which skip what needs one until it is here.
 services: .services/bin/weed
 
-faults: .venv/installed services
+faults: .venv/has-test services
 	$(BIN)/python tests/clusters/faults.py
 
-benchmark: .venv/installed .peers/installed
+benchmark: .venv/has-test .peers/installed
 	$(BIN)/python -m benchmarks $(ROWS)
 
-# The constraints were frozen on Python 3.11; newer ones may not have wheels for those versions.
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[test,lint]" \
-		$$($(BIN)/python -c 'import sys; print("-c constraints.txt" * (sys.version_info < (3, 12)))')
+.venv/has-daskspk: pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/has-%: .venv/has-daskspk
+	$(INSTALL) ".[$*]"
 	touch $@
 
 .services/bin/weed:

@@ -1,6 +1,6 @@
 # For the scheduler and the workers. Build it from the checkout that you run, with your Python:
-#   docker build -f cluster/Dockerfile --build-arg PYTHON=3.11 -t daskspk .
-ARG PYTHON=3.11
+#   docker build -f cluster/Dockerfile --build-arg PYTHON=3.14 -t daskspk .
+ARG PYTHON=3.14
 FROM python:${PYTHON}-slim
 COPY pyproject.toml README.md /src/
 COPY daskspk /src/daskspk

@@ -38,6 +38,7 @@ def evaluate(
     noise: Place | None = None,
     systems: Sequence[str] | None = None,
     max_speakers: int | None = None,
+    redo: Sequence[str] = (),
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> xr.Dataset:
@@ -46,13 +47,13 @@ def evaluate(
     `config` is a TOML file, or a dict of the same shape; `corpus`, `noise`, `systems` and
     `max_speakers` override it. `client` is a Dask client, a scheduler's address or a cluster
     profile; without one, `workers` processes start on this machine if there is work to do.
-    Finished work is kept in `store`. With `out`, the cube and raw scores go to OUT/results.zarr
-    and the report to OUT/report.html.
+    Finished work is kept in `store`, and used again unless `redo` names its system. With `out`,
+    the cube and raw scores go to OUT/results.zarr and the report to OUT/report.html.
 
     Raises `DaskspkError` for anything that the user can mend.
     """
     overrides = {"corpus": corpus, "noise": noise, "systems": systems, "max_speakers": max_speakers}
-    request, to = Request.of(load(config, **overrides)), _destination(store, out)  # type: ignore[arg-type]
+    request, to = Request.of(load(config, **overrides), redo), _destination(store, out)  # type: ignore[arg-type]
     with (
         Journal(to.store, to.out, progress or Progress()) as journal,
         Workers(to.store, journal, client, workers) as cluster,
@@ -70,15 +71,16 @@ def submit(
     *,
     out: Place | None = None,
     store: Place | None = None,
+    redo: Sequence[str] = (),
     progress: Progress | None = None,
     **overrides: Any,
-) -> "Future[xr.Dataset]":
+) -> Future[xr.Dataset]:
     """Upload the audio, and leave the rest to a scheduler that is already running.
 
     Returns a future of the cube. The run goes on if the future is dropped or this process ends,
     so the workers must be able to write to `out`. The rest is as in `evaluate`.
     """
-    request, to = Request.of(load(config, **overrides)), _destination(store, out)
+    request, to = Request.of(load(config, **overrides), redo), _destination(store, out)
     with Journal(to.store, to.out, progress or Progress()) as journal:
         cluster = Workers(to.store, journal, client)  # left open, for the future's sake
         if cluster.profile and not cluster.profile.is_standing:

@@ -1,14 +1,14 @@
 """Array and unit names, and the check made at the edge of each public function."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Seconds: TypeAlias = float
-Decibels: TypeAlias = float
-Hertz: TypeAlias = int
+type Array = NDArray[Any]
+type Seconds = float
+type Decibels = float
+type Hertz = int
 
 TINY = 1e-20
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def jit(function: F) -> F:
+def jit[F: Callable[..., Any]](function: F) -> F:
     """Compile a single-threaded loop that releases the GIL. Its input must be finite."""
     # A helper that is not inlined exists twice, and each copy rounds in its own way. Which one
     # runs would depend on whether the cache was warm.

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from daskspk.errors import DaskspkError
 
-Place = str | PathLike[str]
+type Place = str | PathLike[str]
 
 
 def is_url(place: Place) -> bool:

@@ -2,11 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def draw(*names: str | int | float) -> int:
@@ -20,6 +17,6 @@ def generator(*names: str | int | float) -> np.random.Generator:
     return np.random.default_rng(draw(*names))
 
 
-def shuffled(items: Iterable[T], *names: str | int, key: Callable[[T], str] = str) -> list[T]:
+def shuffled[T](items: Iterable[T], *names: str | int, key: Callable[[T], str] = str) -> list[T]:
     """A random order in which adding or removing an item leaves the others as they were."""
     return sorted(items, key=lambda item: draw(*names, key(item)))

@@ -216,8 +216,8 @@ def _container(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array]
             frames = chain.from_iterable(map(planar.resample, container.decode(stream)))
             yield (
                 (frame.to_ndarray().T for frame in frames),
-                stream.rate,
-                round(start * stream.rate),
+                stream.codec_context.sample_rate,
+                round(start * stream.codec_context.sample_rate),
             )
     except (av.FFmpegError, IndexError) as error:
         raise BadAudioError(f"cannot be decoded ({error}); if it is whole, try: {remedy}") from None
@@ -230,7 +230,7 @@ def _matlab(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], H
         arrays = {k.lower(): v for k, v in scipy.io.loadmat(raw).items() if not k.startswith("__")}
         rate = int(arrays.pop("fs", np.array(NOISEX_RATE)).item())
         samples = np.float32(max(arrays.values(), key=np.size)).reshape(-1, 1) / np.float32(2**15)
-    except (scipy.io.matlab.MatReadError, ValueError, TypeError, NotImplementedError):
+    except scipy.io.matlab.MatReadError, ValueError, TypeError, NotImplementedError:
         raise BadAudioError(
             "is not a MATLAB 5 file with a vector of samples; save as WAV"
         ) from None

@@ -1,14 +1,14 @@
 """How loud speech and noise are, in the two ways that define an SNR."""
 
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import scipy
 
 from daskspk.arrays import TINY, Array, Decibels, Hertz
 
-Measure: TypeAlias = Literal["p56", "rms"]
+type Measure = Literal["p56", "rms"]
 
 SMOOTHING, HANGOVER, MARGIN = 0.03, 0.2, 15.9  # ITU-T P.56, method B: seconds, seconds, dB
 

@@ -34,7 +34,7 @@ class Voice:
     breath: float
 
     @classmethod
-    def draw(cls, random: np.random.Generator) -> "Voice":
+    def draw(cls, random: np.random.Generator) -> Voice:
         stature = random.uniform()
         tract = (1.14 - 0.2 * stature) * random.normal(1, 0.025, 4)
         return cls(

@@ -32,6 +32,9 @@ def demo(out: str, workers: int | None) -> None:
 @overrides
 @workers_option
 @cluster_option
+@click.option(
+    "--redo", multiple=True, metavar="SYSTEM", help="Compute this system again; may be repeated."
+)
 @click.option("--detach", is_flag=True, help="Upload, and leave the rest to a standing scheduler.")
 def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
     """Run the experiment in the TOML file CONFIG."""

@@ -1,11 +1,9 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 store_option = click.option(
     "--store", metavar="DIR|URL", help="Where finished work is kept.  [default: daskspk-store]"
@@ -41,7 +39,7 @@ _OVERRIDES = [
 ]
 
 
-def overrides(command: F) -> F:
+def overrides[F: Callable[..., Any]](command: F) -> F:
     """The options that override an experiment file."""
     for option in reversed(_OVERRIDES):
         command = option(command)

@@ -15,7 +15,7 @@ def store() -> None:
     """List, verify or clean the store of finished work."""
 
 
-def _open(place: str | None) -> "Store":
+def _open(place: str | None) -> Store:
     from daskspk.store.store import DEFAULT_STORE, Store
 
     return Store.open(place or DEFAULT_STORE, create=False)

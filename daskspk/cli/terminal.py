@@ -119,7 +119,7 @@ def print_table(table: Table, *, intervals: bool = False) -> None:
         out.print()
 
 
-def print_estimate(estimate: "Estimate") -> None:
+def print_estimate(estimate: Estimate) -> None:
     rows = [
         [
             name,

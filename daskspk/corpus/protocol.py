@@ -29,11 +29,11 @@ class Pairs:
     models: Array
 
     @classmethod
-    def full(cls, n_tests: int, n_models: int) -> "Pairs":
+    def full(cls, n_tests: int, n_models: int) -> Pairs:
         tests, models = np.arange(n_tests, dtype=np.int32), np.arange(n_models, dtype=np.int32)
         return cls(np.repeat(tests, n_models), np.tile(models, n_tests))
 
-    def within(self, start: int, stop: int) -> "Pairs":
+    def within(self, start: int, stop: int) -> Pairs:
         """The trials of a run of tests, which are numbered from its start."""
         rows = slice(*np.searchsorted(self.tests, np.array([start, stop], self.tests.dtype)))
         return Pairs(self.tests[rows] - start, self.models[rows])

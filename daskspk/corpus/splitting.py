@@ -7,7 +7,7 @@ from daskspk.corpus.manifest import Utterance
 from daskspk.seeding import shuffled
 from daskspk.settings.experiment import Protocol as Rules
 
-Sides = tuple[list[Utterance], list[Utterance]]
+type Sides = tuple[list[Utterance], list[Utterance]]
 
 MOST_ORDERS_TRIED = 20
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from daskspk.audio.decoding import Origin
 from daskspk.places import filesystem, is_url
 
-Stamp: TypeAlias = list[tuple[Any, ...]]  # for each file, its size and then its times or tag
+type Stamp = list[tuple[Any, ...]]  # for each file, its size and then its times or tag
 
 VERSION_FIELDS = ("ETag", "etag", "generation", "LastModified", "mtime", "created")
 

@@ -125,5 +125,5 @@ def _entries(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in numbered(path):
         try:
             yield number, dict(json.loads(line))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             raise DaskspkError(f"{path}, line {number}, is not one whole JSON object") from None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from dask.system import CPU_COUNT
 from distributed import Client
@@ -19,7 +19,7 @@ from daskspk.places import Place, is_url
 from daskspk.stages.node import Node
 from daskspk.store import Store
 
-Cluster: TypeAlias = Client | Place | None
+type Cluster = Client | Place | None
 
 
 class Workers(ExitStack):

@@ -5,7 +5,7 @@ import uuid
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import dask.threaded
 from dask.callbacks import Callback
@@ -18,11 +18,10 @@ from daskspk.errors import DaskspkError
 from daskspk.stages.node import Node, resources_of, walk
 from daskspk.store import DamagedError, StorageError, Store
 
-T = TypeVar("T")
-Key: TypeAlias = tuple[str, str]
-Graph: TypeAlias = dict[Key, tuple[Any, ...]]
-Report: TypeAlias = Callable[[Key, Failure | None], None]
-Scheduler: TypeAlias = Callable[[Graph, list[Key], Report], None]
+type Key = tuple[str, str]
+type Graph = dict[Key, tuple[Any, ...]]
+type Report = Callable[[Key, Failure | None], None]
+type Scheduler = Callable[[Graph, list[Key], Report], None]
 
 MOST_PLANS = 30
 PAUSES = (1, 2, 4, 8, 15)  # seconds, after each pass in which the store could not be used
@@ -33,7 +32,7 @@ def missing(targets: Sequence[Node], store: Store) -> list[Node]:
     return walk(targets, lambda node: node.key in finished)
 
 
-def persist(attempt: Callable[[], T], store: Store) -> T:
+def persist[T](attempt: Callable[[], T], store: Store) -> T:
     """Plan and run again for as long as that may help."""
     pauses = iter(PAUSES)
     for _ in range(MOST_PLANS):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, product
-from typing import TypeAlias
 
 from daskspk.errors import DaskspkError
 from daskspk.settings import Experiment
@@ -16,7 +15,7 @@ from daskspk.systems.material import Condition, Material
 from daskspk.systems.scoring import calibration, listed, scored
 from daskspk.systems.sizes import sized
 
-Imported: TypeAlias = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
+type Imported = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
 
 
 @dataclass(frozen=True)

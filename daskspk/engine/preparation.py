@@ -1,6 +1,6 @@
 """From settings to the material of each seed and fold, or to a list of all that is wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
@@ -41,9 +41,10 @@ class Request:
     systems: list[System]
     wanted: Wanted
     problems: list[str]
+    redo: set[str]  # the systems whose finished work is still to be withdrawn
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "Request":
+    def of(cls, experiment: Experiment, redo: Sequence[str] = ()) -> Request:
         systems, noise = resolve(experiment), experiment.noise
         problems: list[str] = []
         conditions = 1 + len(noise.test) * len(noise.snr)
@@ -58,7 +59,7 @@ class Request:
                 listed_trials([u for u in manifest if u.corpus == 0], rules)
         if not problems:
             manifest = limit_speakers(manifest, experiment)
-        return cls(experiment, systems, Wanted.by(experiment, manifest), problems)
+        return cls(experiment, systems, Wanted.by(experiment, manifest), problems, set(redo))
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Profile(Section):
         return self
 
     @classmethod
-    def load(cls, path: Path) -> "Profile":
+    def load(cls, path: Path) -> Profile:
         return cls.read(read_toml(path), f"{path} is not a valid profile", path.absolute().parent)
 
     @property

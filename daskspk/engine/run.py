@@ -50,7 +50,7 @@ def detach(request: Request, to: Destination, workers: Workers, journal: Journal
     return plan
 
 
-def hand_over(plan: Plan, to: Destination, workers: Workers) -> "Future[xr.Dataset]":
+def hand_over(plan: Plan, to: Destination, workers: Workers) -> Future[xr.Dataset]:
     client = workers.client()
     future = client.submit(finish_on_cluster, _Sealed(plan.inputs), _Sealed(to), pure=False)
     fire_and_forget(future)

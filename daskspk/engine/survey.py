@@ -27,7 +27,7 @@ PACK_BYTES = 2**24
 MOST_IN_PACK = 500
 BYTES_PER_SECOND = 32_000
 
-Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its pack
+type Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its pack
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Wanted:
     rooms: dict[str, list[str]]
 
     @classmethod
-    def by(cls, experiment: Experiment, manifest: list[Utterance]) -> "Wanted":
+    def by(cls, experiment: Experiment, manifest: list[Utterance]) -> Wanted:
         return cls(manifest, find_noises(experiment.noise), find_rooms(experiment.channel))
 
 

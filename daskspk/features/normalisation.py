@@ -1,13 +1,13 @@
 """The classical ways to take the channel out of an utterance's cepstra."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import scipy
 
 from daskspk.arrays import Array
 
-Normalisation: TypeAlias = Literal["none", "cmn", "cmvn", "warp"]
+type Normalisation = Literal["none", "cmn", "cmvn", "warp"]
 
 WARP_FRAMES = 301
 

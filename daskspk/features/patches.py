@@ -15,9 +15,7 @@ class Patches:
     energy: Array  # (frames,), of the middle spectrum
 
     @classmethod
-    def of(
-        cls, magnitudes: Array, filters: Array | None, exponent: float, context: int
-    ) -> "Patches":
+    def of(cls, magnitudes: Array, filters: Array | None, exponent: float, context: int) -> Patches:
         """With no filters, an exponent of one and a context of one, these are plain spectra."""
         if filters is not None:
             magnitudes = magnitudes * filters.any(axis=0)

@@ -27,7 +27,7 @@ class Voicing(NamedTuple):
     energy: Array  # from `HUM` to `HIGHEST`
 
     @classmethod
-    def of(cls, magnitudes: Array, analysis: Analysis) -> "Voicing":
+    def of(cls, magnitudes: Array, analysis: Analysis) -> Voicing:
         combs = _combs(analysis)
         power = np.square(magnitudes[:, : combs.shape[1]])
         above_hum = analysis.frequencies[: combs.shape[1]] > HUM

@@ -28,7 +28,7 @@ class Scene:
     passed: Array  # (bands,): those that no filter on the way has cut
 
     @classmethod
-    def of(cls, magnitudes: Array, analysis: Analysis, bands: int, rise: float) -> "Scene":
+    def of(cls, magnitudes: Array, analysis: Analysis, bands: int, rise: float) -> Scene:
         """From (frames, bins). Levels are taken in the band that every channel passes."""
         filters = mel_filters(analysis.rate, analysis.fft, bands, LOWEST, HIGHEST * analysis.rate)
         centres = filters @ analysis.frequencies / np.maximum(filters.sum(axis=1), TINY)

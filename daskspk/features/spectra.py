@@ -30,7 +30,7 @@ class Analysis:
         hop: Seconds = 0.01,
         fft: int = 512,
         preemphasis: float = 0.0,
-    ) -> "Analysis":
+    ) -> Analysis:
         """From durations. The transform grows to a power of two if the window would not fit."""
         size = round(window * rate)
         fft = fft if fft >= size else 1 << (size - 1).bit_length()

@@ -44,7 +44,7 @@ def train_calibration(terms: Array, is_target: Array, ridge: float) -> Array:
 
     mean, spread = terms.mean(axis=0), terms.std(axis=0) + 1e-9
     balance = {True: 1.0, False: is_target.sum() / (~is_target).sum()}
-    model = LogisticRegression(C=1 / ridge, class_weight=balance, solver="newton-cholesky")
+    model = LogisticRegression(alpha=ridge, class_weight=balance, solver="newton-cholesky")
     weights = model.fit((terms - mean) / spread, is_target).coef_[0] / spread
     return np.r_[weights, model.intercept_[0] - weights @ mean]  # type: ignore[no-any-return]
 

@@ -26,12 +26,12 @@ class Roc:
     thresholds: Array
 
     @classmethod
-    def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "Roc":
+    def of(cls, scores: ArrayLike, is_target: ArrayLike) -> Roc:
         targets, nontargets = split(scores, is_target)
         return cls.pooled(targets, [nontargets])
 
     @classmethod
-    def pooled(cls, targets: Array, nontargets: Iterable[Array]) -> "Roc":
+    def pooled(cls, targets: Array, nontargets: Iterable[Array]) -> Roc:
         """From non-target scores that come in blocks, of which one is in memory at a time."""
         levels, counts = np.unique(targets, return_counts=True)
         rejected, total = np.zeros((len(levels), 2), np.int64), 0
@@ -44,7 +44,7 @@ class Roc:
         return cls(missed / len(targets), false_alarm, np.r_[-np.inf, levels.repeat(2), np.inf])
 
     @cached_property
-    def hull(self) -> "Roc":
+    def hull(self) -> Roc:
         """The convex hull: what the best rising map of the scores could reach."""
         kept = hull_corners(self.miss, self.false_alarm)
         return Roc(self.miss[kept], self.false_alarm[kept], self.thresholds[kept])
@@ -52,7 +52,7 @@ class Roc:
     def eer(self) -> Any:
         """Where the curve, with its corners joined by straight lines, has equal errors."""
         excess = self.miss - self.false_alarm
-        ends = np.argmax(excess >= 0, axis=-1)[..., None] + [-1, 0]
+        ends = np.argmax(excess >= 0, axis=-1)[..., None] + np.arange(-1, 1)
         (short, over), (low, high) = (
             np.take_along_axis(a, ends, -1).T for a in (excess, self.miss)
         )

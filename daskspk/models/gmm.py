@@ -42,7 +42,7 @@ class GmmSums:
     moments: Array  # (components, 1 + 2 × dimensions): posterior-weighted sums of [1, x, x²]
     log_likelihood: float
 
-    def __add__(self, other: Self) -> "GmmSums":
+    def __add__(self, other: Self) -> GmmSums:
         return GmmSums(self.moments + other.moments, self.log_likelihood + other.log_likelihood)
 
 

@@ -5,7 +5,7 @@ uses atoms and frames of length one, so that one penalty suits any gain.
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from daskspk.arrays import TINY, Array, row_energy, unit_rows
 from daskspk.sparse import ksvd, omp
 from daskspk.sparse.convex import Coder
 
-Pruning: TypeAlias = Literal["usage", "coherence", "printed"]
+type Pruning = Literal["usage", "coherence", "printed"]
 
 CONVERGED = 0.01
 QUIET_FRAMES_PER_ATOM = 5
@@ -86,7 +86,7 @@ class JointDictionary:
     @classmethod
     def of(
         cls, speakers: Array, background: Array, penalty: float, exponent: float
-    ) -> "JointDictionary":
+    ) -> JointDictionary:
         """`speakers` is (speakers, atoms, features), padded with zeros."""
         atoms = np.vstack([*speakers, background])
         owners = np.minimum(np.arange(len(atoms)) // speakers.shape[1], len(speakers))

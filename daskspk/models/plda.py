@@ -15,7 +15,7 @@ class SpeakerSums:
     sums: Array  # (speakers, dimensions)
     scatter: Array  # (dimensions, dimensions): the sum of all outer products
 
-    def __add__(self, other: Self) -> "SpeakerSums":
+    def __add__(self, other: Self) -> SpeakerSums:
         return SpeakerSums(
             self.counts + other.counts, self.sums + other.sums, self.scatter + other.scatter
         )

@@ -24,7 +24,7 @@ class Factors:
     upper: Array  # (matrices, size, size)
 
     @classmethod
-    def of(cls, packed: Array, ridge: float) -> "Factors":
+    def of(cls, packed: Array, ridge: float) -> Factors:
         """Of packed matrices, with `ridge` added to their diagonals."""
         upper = _unpacked(packed, ridge)
         for before, own, after in _panels(upper.shape[1]):

@@ -24,7 +24,7 @@ class TotalVariability:
     loadings: Array  # (components, dimensions, rank)
 
     @classmethod
-    def start(cls, shape: tuple[int, int, int], random: np.random.Generator) -> "TotalVariability":
+    def start(cls, shape: tuple[int, int, int], random: np.random.Generator) -> TotalVariability:
         return cls(random.standard_normal(shape, np.float32) * np.float32(0.2 / shape[2] ** 0.5))
 
     @property
@@ -49,7 +49,7 @@ class VariabilitySums:
     second_moment: Array  # (packed,)
     utterances: int
 
-    def __add__(self, other: Self) -> "VariabilitySums":
+    def __add__(self, other: Self) -> VariabilitySums:
         return VariabilitySums(
             self.weighted + other.weighted,
             self.projected + other.projected,
@@ -57,7 +57,7 @@ class VariabilitySums:
             self.utterances + other.utterances,
         )
 
-    def part(self, components: slice) -> "VariabilitySums":
+    def part(self, components: slice) -> VariabilitySums:
         """What the M-step needs for some of the components."""
         weighted, projected = self.weighted[components], self.projected[components]
         return VariabilitySums(weighted, projected, self.second_moment, self.utterances)

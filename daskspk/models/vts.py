@@ -34,7 +34,7 @@ class FullGmm:
     covariances: Array  # (components, dimensions, dimensions)
 
     @classmethod
-    def rotated(cls, gmm: Gmm, basis: Array) -> "FullGmm":
+    def rotated(cls, gmm: Gmm, basis: Array) -> FullGmm:
         """From a diagonal mixture of `frames @ basis.T`, for an orthonormal basis."""
         return cls(gmm.weights, gmm.means @ basis, (basis.T * gmm.variances[:, None]) @ basis)
 
@@ -68,7 +68,7 @@ class FullGmm:
 class FullSums:
     moments: Array  # (components, 1 + dimensions, 1 + dimensions): outer products of [1, x]
 
-    def __add__(self, other: Self) -> "FullSums":
+    def __add__(self, other: Self) -> FullSums:
         return FullSums(self.moments + other.moments)
 
 

@@ -36,7 +36,7 @@ class Code:
         files: Sequence[str],
         resources: Mapping[str, float],
         folder: Path,
-    ) -> "Code":
+    ) -> Code:
         """Raises `ValueError` with the remedy. An argument that names a file declares it."""
         module = call.partition(":")[0]
         if module == "__main__":

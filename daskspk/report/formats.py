@@ -89,7 +89,9 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
             for row, system in enumerate(scores.system.values):
                 if np.isfinite(values := scores.score[row, place].values[own]).all():
                     with (root / name / f"{quote(system, safe='')}.scores").open("w") as file:
-                        file.writelines(map("{} {} {:.9g}\n".format, *pairs, values.tolist()))
+                        file.writelines(
+                            map("{} {} {:.9g}\n".format, *pairs, values.tolist(), strict=True)
+                        )
 
 
 def _joined(tables: list[Table], lines: Callable[[Table], Iterator[str]]) -> str:

@@ -126,7 +126,7 @@ def _hardest(own: xr.Dataset, metric: str) -> Table:
     return Table(title, [list(map(Cell, header))], rows, 1)
 
 
-def _svg(figure: "Figure") -> Markup:
+def _svg(figure: Figure) -> Markup:
     """matplotlib escapes the text. Its ink becomes the page's, so that it suits light and dark."""
     import matplotlib
 

@@ -24,7 +24,7 @@ DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60])
 MOST_LABELLED = 600
 
 
-def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> "Figure":
+def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> Figure:
     """A figure against SNR, with a panel for each noise and bars for the 95% intervals."""
     metric, cube = views.chosen_metric(cube, metric), _plain(cube)
     columns = min(cube.sizes["noise"], 3)
@@ -55,7 +55,7 @@ def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True
 
 def plot_det(
     cube: xr.Dataset, noise: str | None = None, snr: float | None = None, *, legend: bool = True
-) -> "Figure":
+) -> Figure:
     """DET curves on probit axes: of all noisy trials, of one cell, or with `snr=inf` clean."""
     cube = _plain(cube)
     curves, title = cube.det_pooled, "all noisy trials" if cube.sizes["snr"] > 1 else "clean"
@@ -79,7 +79,7 @@ def plot_det(
     return figure
 
 
-def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> "Figure":
+def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
     """Every cell of every system. Lighter is better."""
     metric, cube = views.chosen_metric(cube, metric), _plain(cube)
     found = views.lines(cube, metric)
@@ -122,14 +122,14 @@ def _style(i: int) -> dict[str, Any]:
     return {"color": COLOURS[i % len(COLOURS)], "linestyle": dashes, "linewidth": 1.4, **marks}
 
 
-def plot_legend(cube: xr.Dataset) -> "Figure":
+def plot_legend(cube: xr.Dataset) -> Figure:
     """The key to the other plots, on its own."""
     with _figure(4, 0.25 * -(-cube.sizes["system"] // 2) + 0.15) as figure:
         _legend(figure, cube, loc="upper left", ncols=2)
     return figure
 
 
-def _legend(figure: "Figure", cube: xr.Dataset, **options: Any) -> None:
+def _legend(figure: Figure, cube: xr.Dataset, **options: Any) -> None:
     from matplotlib.lines import Line2D
 
     handles = [Line2D([], [], **_style(i)) for i in range(cube.sizes["system"])]
@@ -138,7 +138,7 @@ def _legend(figure: "Figure", cube: xr.Dataset, **options: Any) -> None:
 
 
 @contextmanager
-def _figure(width: float, height: float) -> Iterator["Figure"]:
+def _figure(width: float, height: float) -> Iterator[Figure]:
     """Names are the user's text, so none is read as mathematics."""
     import matplotlib  # slow to import, and a cached run draws nothing
     from matplotlib.figure import Figure

@@ -18,7 +18,7 @@ class Cell(NamedTuple):
     wins: bool = False
 
     @classmethod
-    def of(cls, metric: str, value: float, *ends: float) -> "Cell":
+    def of(cls, metric: str, value: float, *ends: float) -> Cell:
         ends = ends if np.isfinite(ends).all() else ()
         return cls(views.written(value, metric), "–".join(views.written(e, metric) for e in ends))
 
@@ -31,9 +31,7 @@ class Table:
     labels: int  # how many of the first columns name the row
 
     @classmethod
-    def plain(
-        cls, title: str, header: list[str], rows: list[list[str]], labels: int = 1
-    ) -> "Table":
+    def plain(cls, title: str, header: list[str], rows: list[list[str]], labels: int = 1) -> Table:
         return cls(title, [list(map(Cell, header))], [list(map(Cell, r)) for r in rows], labels)
 
     @property
@@ -43,7 +41,7 @@ class Table:
         wins = " Bold: beats every other system there." * any(cell.wins for cell in cells)
         return f"{self.title}{intervals}.{wins}"
 
-    def turned(self) -> "Table":
+    def turned(self) -> Table:
         """Rows for columns."""
         lines = [list(line) for line in zip(*self.header, *self.rows, strict=True)]
         return Table(self.title, lines[: self.labels], lines[self.labels :], len(self.header))

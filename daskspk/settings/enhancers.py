@@ -1,13 +1,13 @@
 """The parameters of each enhancer."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from daskspk.settings.section import Count, Positive, Section, Share
 
-Floor: TypeAlias = Annotated[float, Field(ge=-100, le=0)]
-Block: TypeAlias = Annotated[float, Field(ge=0.5)]
+type Floor = Annotated[float, Field(ge=-100, le=0)]
+type Block = Annotated[float, Field(ge=0.5)]
 
 
 class Enhancer(Section):

@@ -1,21 +1,19 @@
 """What an experiment file may say."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from daskspk.settings.section import Count, Location, Section, Several, Share, Whole
 
-Task: TypeAlias = Literal["identification", "verification"]
-Trained: TypeAlias = Literal["ubm", "ivector", "plda", "dictionary", "cohort"]
-Layout: TypeAlias = Literal[
+type Task = Literal["identification", "verification"]
+type Trained = Literal["ubm", "ivector", "plda", "dictionary", "cohort"]
+type Layout = Literal[
     "folders", "timit", "librispeech", "voxceleb", "vctk", "flat", "kaldi", "lhotse", "table"
 ]
 # Adding zero turns -0.0 into 0.0, which has another hash.
-Snr: TypeAlias = Annotated[
-    float, Field(ge=-100, le=200), WrapValidator(lambda v, read: read(v) + 0)
-]
+type Snr = Annotated[float, Field(ge=-100, le=200), WrapValidator(lambda v, read: read(v) + 0)]
 
 
 def _each_or_count(value: Any) -> Any:

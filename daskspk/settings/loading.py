@@ -4,13 +4,13 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from daskspk.errors import DaskspkError
 from daskspk.places import absolute
 from daskspk.settings.experiment import Experiment
 
-Config: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Experiment
+type Config = str | PathLike[str] | Mapping[str, Any] | Experiment
 
 LARGEST_FILE = 2**20
 

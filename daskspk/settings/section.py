@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -17,14 +17,12 @@ from pydantic import (
 from daskspk.errors import refuse, unknown
 from daskspk.places import absolute
 
-T = TypeVar("T")
-
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+def _distinct[T](values: tuple[T, ...]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(values))
 
 
@@ -39,12 +37,12 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-Several: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
-Location: TypeAlias = Annotated[str, Field(min_length=1), AfterValidator(_anchored)]
-Whole: TypeAlias = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
-Count: TypeAlias = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
-Positive: TypeAlias = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+type Several[T] = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+type Location = Annotated[str, Field(min_length=1), AfterValidator(_anchored)]
+type Whole = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
+type Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+type Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
+type Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
 
 
 class Section(BaseModel):

@@ -37,7 +37,7 @@ class Sketch:
     tails: Array  # (atoms,): the length of what the subspace misses
 
     @classmethod
-    def of(cls, rows: Array, basis: Array) -> "Sketch":
+    def of(cls, rows: Array, basis: Array) -> Sketch:
         heads, energy = rows @ basis, row_energy(rows)
         missed = np.maximum(energy - row_energy(heads), 0) + ROUNDING * energy
         return cls(basis, heads, np.sqrt(missed))
@@ -53,7 +53,7 @@ class Coder:
     sketch: Sketch | None
 
     @classmethod
-    def prepare(cls, atoms: Array, penalty: float, frame_length: float | None = 1.0) -> "Coder":
+    def prepare(cls, atoms: Array, penalty: float, frame_length: float | None = 1.0) -> Coder:
         """`frame_length`, a typical frame's, sizes the sketch; with None, none is made."""
         longest = float(np.sqrt(row_energy(atoms).max()))
         sketch = None
@@ -65,12 +65,12 @@ class Coder:
                 sketch = Sketch.of(atoms, np.ascontiguousarray(directions[:, -rank:]))
         return cls(atoms, penalty, longest, sketch)
 
-    def with_atoms(self, atoms: Array) -> "Coder":
+    def with_atoms(self, atoms: Array) -> Coder:
         """For other atoms that are no longer, and lie near the same subspace."""
         sketch = self.sketch and Sketch.of(atoms, self.sketch.basis)
         return Coder(atoms, self.penalty, self.longest, sketch)
 
-    def extended(self, extra: Array) -> "Coder":
+    def extended(self, extra: Array) -> Coder:
         """The same with a few more atoms at the end."""
         if not len(extra):
             return self

@@ -23,7 +23,7 @@ class KsvdSums:
     misfits: Array  # (few, bins): the frames that were coded worst, worst first
     errors: Array  # (few,): their squared residuals
 
-    def __add__(self, other: Self) -> "KsvdSums":
+    def __add__(self, other: Self) -> KsvdSums:
         errors = np.concatenate([self.errors, other.errors])
         worst = _worst(errors)
         misfits = np.concatenate([self.misfits, other.misfits])[worst]

@@ -5,8 +5,9 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
 
 import numpy as np
 import zarr
@@ -16,9 +17,6 @@ from zarr.storage import StorePath, WrapperStore
 from daskspk.arrays import Array
 from daskspk.store.keys import fingerprint
 from daskspk.store.store import Store, reaching
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 CACHE_BYTES = 2**28
 AHEAD = 8  # arrays that a task may be fetching from an object store while it works
@@ -32,16 +30,9 @@ class DamagedError(Exception):
 class Artefact:
     store: Store
     key: str
-    _mark: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    @property
+    @cached_property
     def mark(self) -> dict[str, Any]:
-        # Python 3.11's cached_property has one lock for all instances, so threads would queue.
-        if not self._mark:
-            self._mark.update(self._read_mark())
-        return self._mark
-
-    def _read_mark(self) -> dict[str, Any]:
         if (content := self.store.get(f"marks/{self.key}")) is None:
             raise DamagedError(f"{self.key} is not in the store")
         digest, _, text = content.decode(errors="replace").partition("\n")
@@ -113,7 +104,7 @@ class Artefact:
         raise DamagedError(f"{self.key} is damaged: {reason}")
 
 
-def ahead(
+def ahead[S, T](
     read: Callable[[S], T], items: Iterable[S], store: Store, most: int = AHEAD
 ) -> Iterator[T]:
     """As `map`, but an object store is asked for the next few at once, since each would wait."""
@@ -135,7 +126,7 @@ def arrays_of(artefacts: Sequence[Artefact], name: str) -> Iterator[Array]:
     return ahead(lambda artefact: artefact[name], artefacts, artefacts[0].store)
 
 
-def in_parallel(function: Callable[[str], T], names: Iterable[str], store: Store) -> list[T]:
+def in_parallel[T](function: Callable[[str], T], names: Iterable[str], store: Store) -> list[T]:
     """For many small requests."""
     return list(ahead(function, names, store, 32))
 

@@ -41,7 +41,7 @@ def attributes(out: Place) -> dict[str, Any]:
         with reaching(FileNotFoundError, NotADirectoryError):
             content = filesystem(place).cat_file(f"{place}/zarr.json")
         found: dict[str, Any] = json.loads(content)["attributes"]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError):
+    except FileNotFoundError, NotADirectoryError, ValueError, KeyError:
         return {}
     return found if "daskspk_format" in found else {}
 

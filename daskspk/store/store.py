@@ -60,7 +60,7 @@ class Store:
     url: str
 
     @classmethod
-    def open(cls, place: Place, *, create: bool = True) -> "Store":
+    def open(cls, place: Place, *, create: bool = True) -> Store:
         """Open the store at a path or URL."""
         store = cls(absolute(place))
         try:
@@ -80,7 +80,7 @@ class Store:
     def __str__(self) -> str:
         return self.url
 
-    def __reduce__(self) -> tuple[type["Store"], tuple[str]]:
+    def __reduce__(self) -> tuple[type[Store], tuple[str]]:
         return Store, (self.url,)
 
     @property

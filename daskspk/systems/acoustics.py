@@ -24,7 +24,7 @@ class Acoustics:
     ubm: Node
 
     @classmethod
-    def train(cls, params: Params, material: Material) -> "Acoustics":
+    def train(cls, params: Params, material: Material) -> Acoustics:
         components, seed = params.ubm.size, material.seed
         parts = material.training("ubm", noisy=params.multi_condition)
         frames = [_features(part.batch, material, params) for part in parts]

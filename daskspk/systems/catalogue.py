@@ -21,7 +21,7 @@ class System:
     base: str
     params: Params
     swept: Mapping[str, Any] = field(default_factory=dict)
-    members: tuple["System", ...] = ()
+    members: tuple[System, ...] = ()
 
     @property
     def closed_set(self) -> bool:

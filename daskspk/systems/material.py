@@ -137,12 +137,12 @@ class Material:
         return [pairs and pairs.within(start, stop) for start, stop in pairwise(ends)]
 
     @cached_property
-    def practice(self) -> "Material":
+    def practice(self) -> Material:
         """The same, with development trials in place of the real ones."""
         protocol = practice_protocol(self.protocol, self.experiment.task, self.seed)
         return replace(self, protocol=protocol, test_noises={})
 
-    def with_own_noise(self) -> "Material":
+    def with_own_noise(self) -> Material:
         """The same, with a built-in training noise in place of the experiment's."""
         noise = self.experiment.noise.model_copy(update=OWN_NOISE)
         experiment = self.experiment.model_copy(update={"noise": noise})

@@ -1,8 +1,8 @@
 """The built-in systems: their settings, and those that their papers print."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
 
 
 class Recipe(NamedTuple):

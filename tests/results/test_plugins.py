@@ -1,12 +1,12 @@
 import importlib
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 import xarray as xr
-from onnx import TensorProto, helper, numpy_helper, save
 
 import daskspk
 from daskspk import DaskspkError
@@ -131,6 +131,10 @@ def test_entry_points_and_resources(experiment, evaluate, monkeypatch):
 
 
 def test_an_onnx_model(experiment, evaluate):
+    if sys.version_info >= (3, 15):
+        pytest.importorskip("onnxruntime", reason="onnxruntime has no build for this Python")
+    from onnx import TensorProto, helper, numpy_helper, save
+
     nodes = [
         helper.make_node("Mul", ["x", "x"], ["squares"]),
         helper.make_node("ReduceMean", ["squares", "axes"], ["y"]),

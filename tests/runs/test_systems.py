@@ -21,7 +21,7 @@ def test_every_system_works_in_both_tasks(task, experiment, evaluate, tmp_path):
     experiment["noise"] |= {"train": ["pink"], "train_snr": [10]}
     cube = evaluate(experiment, corpus=voices)
     assert cube.eer.dims == cube.accuracy.dims == cube.min_dcf.dims == ("system", "noise", "snr")
-    assert cube[["eer", "accuracy", "min_dcf", "eer_pooled"]].notnull().all().to_array().all()
+    assert cube[["eer", "accuracy", "min_dcf", "eer_pooled"]].notnull().all().to_dataarray().all()
     assert (cube.eer.sel(snr=np.inf) < 0.33).all(), cube.eer.to_series()
 
 
