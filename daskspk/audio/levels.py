@@ -1,4 +1,4 @@
-"""How loud speech and noise are, in the two ways that define an SNR."""
+"""How loud speech and noise are, in the three ways that define an SNR."""
 
 from functools import cache
 from typing import Literal
@@ -7,10 +7,17 @@ import numpy as np
 import scipy
 
 from daskspk.arrays import TINY, Array, Decibels, Hertz
+from daskspk.jit import jit
 
-type Measure = Literal["p56", "rms"]
+type Measure = Literal["active", "p56", "rms"]
 
 SMOOTHING, HANGOVER, MARGIN = 0.03, 0.2, 15.9  # ITU-T P.56, method B: seconds, seconds, dB
+# The standard's thresholds are 6 dB apart and fixed. Ours are 1 dB apart and hang from the
+# envelope's peak, so that a change of gain moves the level by exactly as much.
+THRESHOLDS = np.arange(-100.0, 0)
+# Speech holds about 10 dB less above the telephone band than in its upper part. Audio that was
+# upsampled from 8 kHz holds 40 to 70 dB less.
+TELEPHONE_TOP, ABOVE_TELEPHONE, WIDEBAND_DROP = (2000, 3400), (4500, 7000), 35  # Hz, Hz, dB
 
 
 def rms_level(waveform: Array) -> Decibels:
@@ -24,47 +31,84 @@ def rms_level(waveform: Array) -> Decibels:
 
 def active_level(waveform: Array, rate: Hertz) -> Decibels:
     """The power of speech over the time in which it is active (ITU-T P.56, method B)."""
-    decay = np.exp(-1 / (SMOOTHING * rate))
-    envelope = scipy.signal.lfilter([(1 - decay) ** 2], [1, -2 * decay, decay**2], np.abs(waveform))
-    if not envelope.any():
+    envelope = _envelope(waveform, np.exp(-1 / (SMOOTHING * rate)))
+    if not (peak := envelope.max()):
         return rms_level(waveform)
-    reach = round(HANGOVER * rate) // 2
-    held = scipy.ndimage.maximum_filter1d(envelope, 2 * reach + 1, mode="constant", origin=reach)
-    # The standard's thresholds are 6 dB apart and fixed. Ours are 1 dB apart and hang from the
-    # peak, so that a change of gain moves the level by exactly as much.
-    peak, depths = envelope.max(), np.arange(1, 101)
-    below = -20 * np.log10(np.maximum(held / peak, 1e-6))
-    active = np.bincount(below.astype(int), minlength=len(depths))[: len(depths)].cumsum()
-    levels = rms_level(waveform) + 10 * np.log10(len(waveform) / active)
-    excess = levels - (20 * np.log10(peak) - depths)
+    active = _samples_above(envelope, peak * 10 ** (THRESHOLDS / 20), round(HANGOVER * rate))
+    levels = rms_level(waveform) + 10 * np.log10(len(waveform) / active[::-1])
+    excess = levels - (20 * np.log10(peak) + THRESHOLDS[::-1])
     short = np.flatnonzero(excess < MARGIN)
     around = slice(short[-1], short[-1] + 2) if len(short) else slice(1)
     return float(np.interp(MARGIN, excess[around], levels[around]))
 
 
+@jit
+def _envelope(waveform: Array, decay: float) -> Array:
+    envelope, once, twice = np.empty(len(waveform)), 0.0, 0.0
+    for i in range(len(waveform)):
+        once = decay * once + (1 - decay) * abs(waveform[i])
+        envelope[i] = twice = decay * twice + (1 - decay) * once
+    return envelope
+
+
+@jit
+def _samples_above(envelope: Array, thresholds: Array, hangover: int) -> Array:
+    """For each of the rising thresholds: the samples above it, or within `hangover` of one."""
+    counts, ends = np.zeros(len(thresholds), np.int64), np.zeros(len(thresholds), np.int64)
+    passed = 0
+    for i in range(len(envelope)):
+        while passed < len(thresholds) and envelope[i] >= thresholds[passed]:
+            counts[passed] -= max(i, ends[passed])  # the last hangover is counted already
+            passed += 1
+        while passed and envelope[i] < thresholds[passed - 1]:
+            passed -= 1
+            ends[passed] = min(i + hangover, len(envelope))
+            counts[passed] += ends[passed]
+    counts[:passed] += len(envelope)
+    return counts
+
+
 def telephone_band(waveform: Array, rate: Hertz) -> Array:
-    """Keep 300 to 3,400 Hz, the pass band of ITU-T G.712."""
+    """Filter as ITU-T G.712 does in FaNT, which passes 300 to 3,400 Hz."""
     filtered: Array = scipy.signal.sosfilt(_telephone_filter(rate), waveform)
     return filtered
 
 
 @cache
 def _telephone_filter(rate: Hertz) -> Array:
-    order = 4 if rate == 8000 else 6  # an edge close to half the rate is steep by itself
-    sections: Array = scipy.signal.ellip(order, 0.1, 50, (300, 3400), "band", fs=rate, output="sos")
-    return sections
+    """Elliptic filters, fitted to FaNT's response: order, ripple, rejection and edge."""
+    # An edge close to half the rate is steep by itself.
+    upper = (3, 0.025, 25.9, 3328) if rate == 8000 else (6, 0.1, 50, 3400)
+    edges = (2, 0.44, 14.5, 311, "highpass"), (*upper, "lowpass")
+    return np.vstack([scipy.signal.ellip(*edge, fs=rate, output="sos") for edge in edges])
 
 
 def speech_level(waveform: Array, rate: Hertz, measure: Measure) -> Decibels:
     """The S of an SNR."""
-    if measure == "rms":
-        return rms_level(waveform)
-    return active_level(telephone_band(waveform, rate), rate)
+    measured = _measured(waveform, rate, measure)
+    return rms_level(measured) if measure == "rms" else active_level(measured, rate)
 
 
 def noise_level(waveform: Array, rate: Hertz, measure: Measure) -> Decibels:
     """The N of an SNR."""
-    return rms_level(waveform if measure == "rms" else telephone_band(waveform, rate))
+    return rms_level(_measured(waveform, rate, measure))
+
+
+def _measured(waveform: Array, rate: Hertz, measure: Measure) -> Array:
+    if measure == "active":  # an offset is no sound, and would make every pause count as speech
+        centred: Array = waveform - waveform.mean()
+        return centred
+    return telephone_band(waveform, rate) if measure == "p56" else waveform
+
+
+def is_wideband(waveform: Array, rate: Hertz) -> bool:
+    """Whether audio at 16 kHz or more holds anything above the telephone band."""
+    frequencies, power = scipy.signal.welch(waveform, rate, nperseg=min(rate // 32, len(waveform)))
+    within, above = (
+        np.interp(np.linspace(*band), frequencies, power).mean()
+        for band in (TELEPHONE_TOP, ABOVE_TELEPHONE)
+    )
+    return bool(above > within * 10 ** (-WIDEBAND_DROP / 10))
 
 
 def silent_share(waveform: Array, rate: Hertz) -> float:

@@ -22,7 +22,9 @@ rate_option = click.option(
 @click.option(
     "--snr", type=click.FloatRange(-100, 200), default=5.0, show_default=True, metavar="DB"
 )
-@click.option("--measure", type=click.Choice(["p56", "rms"]), default="p56", show_default=True)
+@click.option(
+    "--measure", type=click.Choice(["active", "p56", "rms"]), default="active", show_default=True
+)
 @click.option("--seed", default=0, show_default=True)
 @rate_option
 def mix(**options: Any) -> None:

@@ -20,7 +20,7 @@ TEMPLATE = """\
 task = "{task}"
 # `daskspk systems` lists them all.
 systems = ["gmm-ubm", "sparse-b", "multi-condition", "rpca-tvs"]
-sample_rate = 8000  # all audio is resampled to this; both papers use telephone bandwidth
+# sample_rate = 8000  # by default 16 kHz if the corpus has that band, and otherwise 8
 seed = 0
 
 [corpus]

@@ -15,7 +15,7 @@ class Findings:
 
 def findings(prepared: Prepared, *, with_protocol: bool) -> Findings:
     experiment = prepared.experiment
-    survey, rate, lines = prepared.survey, experiment.sample_rate, []
+    survey, rate, lines = prepared.survey, prepared.survey.rate.audio, []
     for number, source in enumerate([experiment.corpus, *experiment.corpus.background]):
         if utterances := [u for u in survey.manifest if u.corpus == number]:
             counts = [len(own) for own in by_speaker(utterances).values()]
@@ -27,9 +27,9 @@ def findings(prepared: Prepared, *, with_protocol: bool) -> Findings:
                 f"to {max(seconds):.1f} s (median {median(seconds):.1f} s)",
             ]
     if rates := [
-        f"{native:,} Hz ({count:,} files)" for native, count in sorted(survey.rates.items())
+        f"{native:,} Hz ({count:,} files)" for native, count in sorted(survey.file_rates.items())
     ]:
-        lines.append(f"sample rates: {', '.join(rates)}")
+        lines.append(f"sample rates: {', '.join(rates)}; used at {rate:,} Hz")
     for name, clips in survey.noises.items():
         length = sum(clip.samples for clip in clips) / rate
         lines.append(

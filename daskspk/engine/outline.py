@@ -55,6 +55,7 @@ class Outline:
             "channel": channels,
         }
         axes |= {"seed": list(experiment.seed), "speaker": sorted(speakers)}
+        rate = repeats[0].folds[0].rate
         # The cube's format fixes this hash, so that results of any two releases can be paired.
         labels = [fingerprint(["trial_list", 2, repeat.trials.params, {}]) for repeat in repeats]
         attributes = {
@@ -65,7 +66,8 @@ class Outline:
             "axes": " ".join(experiment.axes),
             "versions": json.dumps({name: version(name) for name in PACKAGES.split()}),
             "skipped_files": json.dumps(plan.inputs.skipped),
-            "sample_rate": experiment.sample_rate,
+            "sample_rate": rate.audio,
+            "corpus_rate": rate.corpus,
             "audio": fingerprint(
                 [
                     [part.batch for fold in repeat.folds for part in fold.tests(condition)]

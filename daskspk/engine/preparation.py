@@ -116,7 +116,7 @@ def _material(
     experiment, noises = request.experiment, dict(found.noises)
     for name, files in request.wanted.noises.items():
         if not files and name.lower() in FROM_SPEECH:
-            node = _noise_from_speech(name.lower(), experiment, seed, protocol, found)
+            node = _noise_from_speech(name.lower(), seed, protocol, found)
             refuse(
                 f"cannot make {name}",
                 list(map(str, compute([node], store, on_threads, progress).values())),
@@ -127,12 +127,10 @@ def _material(
             found.packs.append(node)
     channels = {name: Channel(name.lower(), tuple(rooms)) for name, rooms in found.rooms.items()}
     train, test = share_out(experiment.noise, noises)
-    return Material(experiment, seed, protocol, found.clips, train, test, channels)
+    return Material(experiment, found.rate, seed, protocol, found.clips, train, test, channels)
 
 
-def _noise_from_speech(
-    kind: str, experiment: Experiment, seed: int, protocol: Protocol, found: Survey
-) -> Node:
+def _noise_from_speech(kind: str, seed: int, protocol: Protocol, found: Survey) -> Node:
     enrolled = {model.speaker for model in protocol.trials.models}
     strangers = [u.id for u in protocol.background if u.speaker not in enrolled]
     if not strangers:
@@ -141,7 +139,7 @@ def _noise_from_speech(
             "`daskspk fetch mini-librispeech` and add it to corpus.background"
         )
     clips = [found.clips[name] for name in shuffled(strangers, seed, "talk")[:MOST_TALKS]]
-    return noise_from_speech(kind=kind, clips=clips, rate=experiment.sample_rate, seed=seed)
+    return noise_from_speech(kind=kind, clips=clips, rate=found.rate.audio, seed=seed)
 
 
 @contextmanager

@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from heapq import nsmallest
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 from daskspk.arrays import Hertz, Seconds
@@ -16,15 +18,18 @@ from daskspk.engine.driver import compute, on_threads
 from daskspk.engine.progress import Progress
 from daskspk.errors import refuse
 from daskspk.places import is_url
+from daskspk.seeding import draw
 from daskspk.settings import Experiment
 from daskspk.stages.batching import batched
 from daskspk.stages.node import Node
-from daskspk.stages.survey import Clip, Kind, decode_pack
-from daskspk.store import Store
+from daskspk.stages.survey import NARROWBAND, Clip, Kind, decode_pack, probe_rates
+from daskspk.store import Artefact, Store
 from daskspk.store.artefact import marks_of
+from daskspk.systems.rates import Rates
 
 PACK_BYTES = 2**24
 MOST_IN_PACK = 500
+MOST_PROBED = 25  # files of a corpus, from which its bandwidth is judged
 BYTES_PER_SECOND = 32_000
 
 type Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its pack
@@ -32,11 +37,12 @@ type Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its 
 
 @dataclass
 class Survey:
+    rate: Rates
     manifest: list[Utterance] = field(default_factory=list)  # the good utterances, as cut
     clips: dict[str, Clip] = field(default_factory=dict)
     noises: dict[str, list[Clip]] = field(default_factory=dict)
     rooms: dict[str, list[Clip]] = field(default_factory=dict)
-    rates: Counter[Hertz] = field(default_factory=Counter)
+    file_rates: Counter[Hertz] = field(default_factory=Counter)
     bad_files: list[str] = field(default_factory=list)
     packs: list[Node] = field(default_factory=list)
 
@@ -57,10 +63,12 @@ class Wanted:
 def survey(
     experiment: Experiment, wanted: Wanted, store: Store, workers: Workers, progress: Progress
 ) -> Survey:
-    sources, rate = [experiment.corpus, *experiment.corpus.background], experiment.sample_rate
-    corpora = defaultdict(list)
+    sources, corpora = [experiment.corpus, *experiment.corpus.background], defaultdict(list)
     for utterance in wanted.manifest:
         corpora[utterance.corpus].append(utterance)
+    probes = [_probe(corpora[number]) for number in sorted(corpora)]
+    rates = Rates.of(experiment, _filled_rates(probes, store, progress))
+    rate = rates.audio
     speech = {
         n: _packs([u.origin for u in own], rate, "speech", sources[n].segment)
         for n, own in corpora.items()
@@ -73,15 +81,17 @@ def survey(
         name: _packs(list(map(Origin, files)), rate, "room") for name, files in wanted.rooms.items()
     }
     result = Survey(
-        packs=[p for kind in (speech, noises, rooms) for packs in kind.values() for p in packs]
+        rates,
+        packs=[p for kind in (speech, noises, rooms) for packs in kind.values() for p in packs],
     )
     notes = _decode(result.packs, store, workers, progress)
+    result.packs += [probe for probe in probes if store.has(probe.key)]
 
     for number, utterances in corpora.items():
         for utterance, (pack, _, file) in zip(
             utterances, _files(speech[number], notes, result), strict=True
         ):
-            result.rates.update([file["rate"]] if "rate" in file else [])
+            result.file_rates.update([file["rate"]] if "rate" in file else [])
             pieces = file.get("clips", [])
             for i, piece in enumerate(pieces):
                 cut = utterance
@@ -97,6 +107,22 @@ def survey(
                 if "clips" in file
             ]
     return result
+
+
+def _probe(utterances: Sequence[Utterance]) -> Node:
+    origins = [u.origin for u in nsmallest(MOST_PROBED, utterances, key=lambda u: draw(u.id))]
+    return probe_rates(origins=origins, stamps=list(stamps_of(origins).values()))
+
+
+def _filled_rates(probes: Sequence[Node], store: Store, progress: Progress) -> list[Hertz]:
+    """For each corpus, the rate that most of its files fill."""
+    failures = compute(probes, store, on_threads, progress)
+    refuse("decoding failed", [str(failure) for failure in failures.values()])
+    notes = [Artefact(store, probe.key).notes for probe in probes]
+    for probe, found in zip(probes, notes, strict=True):
+        if found["retry"]:
+            store.withdraw(probe.key)
+    return [median_high(found["rates"] or [NARROWBAND]) for found in notes]
 
 
 def _packs(

@@ -13,9 +13,9 @@ LOWEST, HIGHEST = 60, 0.4625  # Hz, and a share of the rate: the edges hold only
 TELEPHONE = 290, 3400  # Hz
 # Neither speech nor noise falls as steeply beyond an edge of that band; only a filter does.
 LOW_CLIFF: Decibels = 29
-FILLED_CLIFF: Decibels = 22  # will do where the upper edge shows too, as hum fills the lower
+GENTLE_CLIFF: Decibels = 8  # will do where the upper edge shows too: G.712's lower one is shallow
 # Above it: from where to look, and how deep. Wideband audio leaves room for a gentler filter.
-NARROW_CLIFF, WIDE_CLIFF = (3620, 15), (4500, 25)  # Hz, dB
+NARROW_CLIFF, WIDE_CLIFF = (3730, 16), (4500, 21)  # Hz, dB
 QUIET, LOUD = 0.25, 0.3  # shares of the frames
 LEAST_SPEECH = 0.2  # of the loud frames' energy
 
@@ -54,6 +54,7 @@ def _cliffs(spectrum: Array, frequencies: Array) -> tuple[bool, bool]:
         return float(10 * np.log10(near.mean() + TINY))
 
     start, depth = WIDE_CLIFF if frequencies[-1] > 5000 else NARROW_CLIFF
-    beyond = max(level(f, f + 130) for f in np.arange(start, 0.94 * frequencies[-1] - 130, 130))
+    starts = np.arange(start, max(0.94 * frequencies[-1] - 130, start + 1), 130)
+    beyond = max(level(f, f + 130) for f in starts)
     above = level(3100, 3400) - beyond > depth
-    return level(300, 700) - level(60, 140) > (FILLED_CLIFF if above else LOW_CLIFF), above
+    return level(300, 700) - level(60, 140) > (GENTLE_CLIFF if above else LOW_CLIFF), above

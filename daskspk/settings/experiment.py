@@ -85,7 +85,7 @@ class Noise(Section):
     train: Several[str] = ()
     train_snr: Several[Snr] = ()
     train_copies: Count | None = None
-    measure: Literal["p56", "rms"] = "p56"
+    measure: Literal["active", "p56", "rms"] = "active"
     applies_to: Literal["test", "both"] = "test"
 
     @model_validator(mode="after")
@@ -115,7 +115,7 @@ class Metrics(Section):
 class Experiment(Section):
     task: Task
     systems: Several[str] = Field(min_length=1)
-    sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] = 8000
+    sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] | None = None
     seed: Several[Whole] = Field((0,), min_length=1)
     preset: Literal["paper"] | None = None
     corpus: Corpus

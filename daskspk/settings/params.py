@@ -43,7 +43,7 @@ class Mfcc(Section):
     high: Annotated[float, Field(gt=1000)] | None = None
     floor: Annotated[Positive, Field(le=200)] = 15.0
     deltas: Annotated[Whole, Field(le=2)] = 1
-    normalise: Literal["none", "cmn", "cmvn", "warp"] = "none"
+    normalise: Literal["none", "cmn", "cmvn", "warp"] = "cmvn"
 
     @property
     def width(self) -> int:

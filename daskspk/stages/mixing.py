@@ -17,6 +17,9 @@ from daskspk.store.keys import Keyed
 
 GENERATED: Seconds = 120
 TALKERS = 6
+# Other toolkits' scores outlive our releases, so they are tied to this and not to the source.
+# Raise it whenever `listen` gives other samples; a test of pinned samples says when.
+MIXING_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,6 @@ class Batch(Keyed):
     mixing: Mixing | None = None
     channel: Channel | None = None
     draws: tuple[int | str, ...] = ()  # with a clip's id, these seed its noise and its room
-    version: int = 1  # of `listen`
 
 
 class Mixture(NamedTuple):
@@ -88,9 +90,8 @@ def listen(store: Store, batch: Batch) -> Iterator[Mixture]:
         random = generator(*batch.draws, clip.id, noise.name)
         segment, file, offset = _draw(packs, noise, clip.samples, rate, random)
         segment = _line(segment, channel, rate)
-        level = (
-            levels.speech_level(speech, rate, measure) if batch.channel else getattr(clip, measure)
-        )
+        known = {} if batch.channel else {"rms": clip.rms, "active": clip.active}
+        level = known[measure] if measure in known else levels.speech_level(speech, rate, measure)
         gain = mixing.noise_gain(level, segment, rate, snr, measure)
         yield Mixture(speech + np.float32(gain) * segment, file, offset, gain)
     UTTERANCE.set("")

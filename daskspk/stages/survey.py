@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -20,6 +21,9 @@ type Kind = Literal["speech", "noise", "room"]
 SHORTEST: Seconds = 0.1
 LONGEST_UTTERANCE: Seconds = 30 * 60
 LONGEST_ROOM: Seconds = 30
+PROBED: Seconds = 30
+NARROWBAND: Hertz = 8000
+WIDEBAND: Hertz = 16_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +36,7 @@ class Clip:
     pack: str = field(compare=False)
     start: int = field(compare=False)
     rms: Decibels = field(compare=False)
-    p56: Decibels = field(compare=False)
+    active: Decibels = field(compare=False)
 
     def read(self, pack: Artefact, start: int = 0, stop: int | None = None) -> Array:
         stop = self.samples if stop is None else stop
@@ -75,6 +79,30 @@ def decode_pack(
     return {"samples": np.concatenate(waveforms), "files": files}
 
 
+@stage("decode")
+def probe_rates(origins: Sequence[Origin], stamps: Any) -> Values:
+    """The rate that each file's start really fills: its own, or 8 kHz if it was upsampled."""
+    rates, retry = [], False
+    with decoding.Spool() as spool:
+        for origin in origins:
+            try:
+                waveform, native = _start_of(origin, spool)
+            except BadAudioError as error:  # `decode_pack` names it
+                retry |= isinstance(error, UnavailableError)
+                continue
+            if len(waveform) >= SHORTEST * native and waveform.any():
+                filled = native < WIDEBAND or levels.is_wideband(waveform, native)
+                rates.append(max(native if filled else 0, NARROWBAND))
+    return {"rates": rates, "retry": retry}
+
+
+def _start_of(origin: Origin, spool: decoding.Spool) -> tuple[Array, Hertz]:
+    if origin.end is None or origin.end > origin.start + PROBED:
+        with suppress(BadAudioError):  # it may be shorter than that
+            return decoding.decode(replace(origin, end=origin.start + PROBED), None, spool=spool)
+    return decoding.decode(origin, None, spool=spool)
+
+
 def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[str, Any]:
     """The fields of a `Clip`, less its id and pack."""
     level = levels.speech_level if speech else levels.noise_level
@@ -83,7 +111,7 @@ def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[
         "samples": len(waveform),
         "start": start,
         "rms": level(waveform, rate, "rms"),
-        "p56": level(waveform, rate, "p56"),
+        "active": level(waveform, rate, "active"),
     }
 
 

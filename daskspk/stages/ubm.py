@@ -21,11 +21,11 @@ def load_gmm(artefact: Artefact) -> gmm.Gmm:
 
 
 @stage("UBM", stored=False)
-def sample_frames(features: Sequence[Artefact], count: int, seed: int) -> list[Array]:
-    """About `count` frames, drawn evenly from the utterances. Lists add up by joining."""
+def sample_frames(features: Sequence[Artefact], seeds: Sequence[int], count: int) -> list[Array]:
+    """About `count` frames, drawn evenly, with a seed for each batch. Lists add up by joining."""
     share = count / sum(lengths.sum() for lengths in arrays_of(features, "lengths"))
-    batches = zip(features, arrays_of(features, "frames"), strict=True)
-    return [_thinned(frames, share, generator(seed, batch.key)) for batch, frames in batches]
+    batches = zip(seeds, arrays_of(features, "frames"), strict=True)
+    return [_thinned(frames, share, generator(seed)) for seed, frames in batches]
 
 
 @stage("UBM")

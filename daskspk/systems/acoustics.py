@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from daskspk.seeding import draw
 from daskspk.settings import Params
 from daskspk.stages import compensation, ubm
 from daskspk.stages.batching import spread
@@ -10,7 +11,7 @@ from daskspk.stages.front_end import FrontEnd, features
 from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Node, total
 from daskspk.systems.back_end import tasks_worth
-from daskspk.systems.material import Material
+from daskspk.systems.material import Material, Part
 
 SECONDS_PER_GAUSSIAN = 5e-7  # of work in an E-step, for each second of speech
 FRAMES_TO_START = 100  # for each Gaussian
@@ -31,8 +32,7 @@ class Acoustics:
         seconds = sum(material.seconds(part.utterances) for part in parts)
         cost = seconds * components * SECONDS_PER_GAUSSIAN
         blocks = spread(frames, tasks_worth(cost, longest=3))  # their sums are small
-        count = max(FRAMES_TO_START * components, 20_000) // len(blocks) + 1
-        sample = total([ubm.sample_frames(features=b, count=count, seed=seed) for b in blocks])
+        sample = sample_of(blocks, parts, max(FRAMES_TO_START * components, 20_000), seed)
         model = ubm.start_ubm(sample=sample, components=components, seed=seed)
         for _ in range(params.ubm.iterations):
             sums = total([ubm.accumulate_ubm(features=block, ubm=model) for block in blocks])
@@ -50,6 +50,19 @@ class Acoustics:
         return compensation.compensated_statistics(
             **heard, front=FrontEnd.of(params), ubm=self.ubm, params=params.vts
         )
+
+
+def sample_of(
+    blocks: Sequence[Sequence[Node]], parts: Sequence[Part], count: int, seed: int
+) -> Node:
+    """About `count` frames of the parts' features. Seeds follow the ids, and no setting or key."""
+    seeds = [draw(seed, *part.batch.draws, part.utterances[0].id) for part in parts]
+    return total(
+        [
+            ubm.sample_frames(features=block, seeds=own, count=count // len(blocks) + 1)
+            for block, own in zip(blocks, spread(seeds, len(blocks)), strict=True)
+        ]
+    )
 
 
 def _features(batch: Batch, material: Material, params: Params) -> Node:

@@ -23,6 +23,7 @@ from daskspk.stages.batching import batched
 from daskspk.stages.mixing import Batch, Channel, Mixing, NoiseType
 from daskspk.stages.plugins import enhanced_audio
 from daskspk.stages.survey import Clip
+from daskspk.systems.rates import Rates
 
 LONGEST_BATCH: Seconds = 600
 MOST_IN_BATCH = 300
@@ -65,6 +66,7 @@ class Group(NamedTuple):
 @dataclass(frozen=True)
 class Material:
     experiment: Experiment
+    rate: Rates
     seed: int
     protocol: Protocol
     clips: Mapping[str, Clip]
@@ -77,7 +79,7 @@ class Material:
     _tests: dict[Condition, list[Part]] = field(default_factory=dict, init=False)
 
     def seconds(self, utterances: Sequence[Utterance]) -> Seconds:
-        return sum(self.clips[u.id].samples for u in utterances) / self.experiment.sample_rate
+        return sum(self.clips[u.id].samples for u in utterances) / self.rate.audio
 
     def background(self, stage: Trained) -> list[Utterance]:
         """The utterances that may train a stage."""
@@ -208,7 +210,7 @@ class Material:
             noises = (self.test_noises[condition.noise],) * size
             mixing = Mixing(noises, (condition.snr,) * size, self.experiment.noise.measure)
         draws = (self.seed, "test") if mixing or channel else ()
-        return Batch(clips, self.experiment.sample_rate, mixing, channel, draws)
+        return Batch(clips, self.rate.audio, mixing, channel, draws)
 
     def _copies(self, part: Part, most: int | None) -> list[Part]:
         """Each utterance takes the pairs of noise and SNR in an order of its own."""

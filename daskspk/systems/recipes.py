@@ -22,7 +22,13 @@ DEFAULTS: dict[str, Settings] = {
 # A table with one of these keys has that back end, and needs no base.
 IMPLIED = {"embedder": "embedding", "members": "fusion", "scores": "imported"}
 
-_HE = {"spectrum.window": 0.02, "spectrum.hop": 0.01, "spectrum.fft": 512, "multi_condition": False}
+_HE = {
+    "sample_rate": 8000,
+    "spectrum.window": 0.02,
+    "spectrum.hop": 0.01,
+    "spectrum.fft": 512,
+    "multi_condition": False,
+}
 _MFCC = {"mfcc.cepstra": 13, "mfcc.deltas": 2}
 _HE_GMM = _HE | _MFCC | {"mfcc.normalise": "cmvn", "ubm.components": 1024, "norm.kind": "none"}
 _HE_SPARSE = _HE | {

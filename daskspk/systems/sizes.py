@@ -14,13 +14,19 @@ MOST_LOADINGS = 2**30  # entries of the total variability's largest array
 
 
 def sized(system: System, material: Material) -> System:
-    """The same system, with every size that it or a member needs set."""
+    """The same system, with every size and rate that it or a member needs set."""
     members = tuple(sized(member, material) for member in system.members)
     return replace(system, params=_sized(system.params, material), members=members)
 
 
 def _sized(params: Params, material: Material) -> Params:
-    if params.back_end in ("exemplar", "pitch", "fusion", "imported"):
+    if params.back_end in ("fusion", "imported"):
+        return params
+    rate = material.rate.embedded if params.back_end == "embedding" else material.rate.trained
+    noisy = params.multi_condition and bool(material.experiment.noise.train)
+    update = {"sample_rate": params.sample_rate or rate, "multi_condition": noisy}
+    params = params.model_copy(update=update)
+    if params.back_end in ("exemplar", "pitch"):
         return params
     if params.back_end == "embedding":
         if params.scoring == "cosine":

@@ -2,10 +2,11 @@
 
 from daskspk.errors import DaskspkError
 from daskspk.settings import Params
-from daskspk.stages import dictionaries, ubm
+from daskspk.stages import dictionaries
 from daskspk.stages.batching import spread
 from daskspk.stages.front_end import FrontEnd
 from daskspk.stages.node import Node, total
+from daskspk.systems.acoustics import sample_of
 from daskspk.systems.back_end import BackEnd
 from daskspk.systems.material import Material
 
@@ -56,8 +57,7 @@ def _background(view: dictionaries.View, params: Params, material: Material) -> 
         for part in parts
     ]
     blocks = spread(patches, round(share * frames / FRAMES_PER_TASK))
-    count = FRAMES_TO_START * own.size // len(blocks) + 1
-    sample = total([ubm.sample_frames(features=block, count=count, seed=seed) for block in blocks])
+    sample = sample_of(blocks, parts, FRAMES_TO_START * own.size, seed)
     atoms = dictionaries.start_dictionary(sample=sample, size=own.size, seed=seed)
     for _ in range(own.iterations):
         sums = [

@@ -32,16 +32,31 @@ def test_the_active_level_follows_p56_and_ignores_pauses(random):
     assert level > levels.rms_level(speech) + 0.3
 
 
-@pytest.mark.parametrize("rate", [8000, 16000, 44100])
-def test_the_telephone_band(rate):
+# FaNT's G.712, measured with tones: dB by Hz.
+FANT = {150: -13.8, 200: -5.6, 250: -1.9, 300: -0.5, 500: -0.1, 1000: -0.4, 2000: -0.5, 3000: -0.1, 3400: -0.5}  # fmt: skip
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 16000, 44100])
+def test_the_telephone_band_is_fant_s(rate):
     def gain(frequency):
         tone = np.sin(2 * np.pi * frequency * np.arange(rate) / rate)
-        return levels.rms_level(levels.telephone_band(tone, rate)[rate // 2 :]) - levels.rms_level(
-            tone
-        )
+        passed = levels.telephone_band(tone, rate)[rate // 2 :]
+        return levels.rms_level(passed) - levels.rms_level(tone)
 
-    assert max(abs(gain(f)) for f in (300, 1000, 3000, 3400)) < 0.3
-    assert gain(60) < -25
+    np.testing.assert_allclose([gain(f) for f in FANT], list(FANT.values()), atol=0.6)
+    assert max(gain(100), gain(3800) - 10) < -28
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_active_level_follows_p56_through_bursts_and_an_offset(seed):
+    random = np.random.default_rng(seed)
+    bursts = random.normal(0, 0.1, (40, 500)) * random.choice(
+        [1e-3, 0.1, 1], (40, 1), p=[0.8, 0.1, 0.1]
+    )
+    expected = p56_as_printed(bursts.ravel(), 8000)
+    assert levels.speech_level(bursts.ravel() + 0.2, 8000, "active") == pytest.approx(
+        expected, abs=0.15
+    )
 
 
 @pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -1), ("brown", -2)])
