@@ -50,7 +50,7 @@ def open_dictionaries(config: Config, system: str, **options: Any) -> xr.Dataset
     They are those of the first seed and fold. `options` are as in `evaluate`.
     """
     with _planned(config, system, options) as (repeat, workers):
-        scoring = _nodes(next(iter(repeat.cells.values())), "score_sparse")[0]
+        scoring = _nodes(next(iter(repeat.cells.values())), "score_sparse", "verify_sparse")[0]
         (atoms,), (own,) = (
             _arrays(_nodes(scoring, stage), workers, name)
             for stage, name in (("level_dictionary", "atoms"), ("gather", "speaker_atoms"))
@@ -72,8 +72,8 @@ def _planned(config: Config, system: str, options: Any) -> Iterator[tuple[Repeat
         yield repeat, workers
 
 
-def _nodes(target: Node, stage: str) -> list[Node]:
-    if not (nodes := [node for node in walk([target]) if node.stage.name == stage]):
+def _nodes(target: Node, *stages: str) -> list[Node]:
+    if not (nodes := [node for node in walk([target]) if node.stage.name in stages]):
         raise DaskspkError("this system has none: sparse ones have dictionaries, others features")
     return nodes
 

@@ -7,8 +7,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from daskspk.arrays import Array
+from daskspk.arrays import Array, Hertz
 from daskspk.corpus.protocol import Pairs, Trials, numbered
+
+ABOUT = "about"
 
 
 def kaldi_id(name: str) -> str:
@@ -59,3 +61,11 @@ def write_trials(models: Array, tests: Array, is_target: Array, folders: Sequenc
         file.writelines(map(" ".join, zip(models, tests, labels, strict=True)))
     for folder in folders[1:]:
         shutil.copyfile(first, folder / "trials")
+
+
+def write_about(folder: Path, rate: Hertz, measure: str, audio: str = "") -> None:
+    """Say how a condition's audio was made. Its digest, `audio`, ties imported scores to it."""
+    lines = {"sample_rate": rate, "snr_measure": measure, "audio": audio}
+    (folder / ABOUT).write_text(
+        "".join(f"{key} {value}\n" for key, value in lines.items() if value)
+    )

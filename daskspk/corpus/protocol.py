@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,6 +50,14 @@ class Trials:
 
     def __len__(self) -> int:
         return len(self.pairs.tests) if self.pairs else len(self.models) * len(self.tests)
+
+    @cached_property
+    def within_recording(self) -> Array:
+        """For each target trial, whether its test may come from a recording that enrolled it."""
+        shared = (
+            any(u.recording == test.recording for u in m.utterances) for m, test in self.targets()
+        )
+        return np.fromiter(shared, bool)
 
     def targets(self) -> Iterator[tuple[Model, Utterance]]:
         """The trials whose two sides are one speaker."""

@@ -73,9 +73,7 @@ def make_protocols(manifest: list[Utterance], experiment: Experiment, seed: int)
         reserved = {u.id for u in development}
         background += [u for u in extra if u.id not in reserved]
         protocols.append(
-            Protocol(
-                in_order_of_id(background), in_order_of_id(development), _paired(trials, rules)
-            )
+            Protocol(in_order_of_id(background), in_order_of_id(development), paired(trials, rules))
         )
     return protocols
 
@@ -118,7 +116,7 @@ def _trials(speakers: dict[str, Sides], rules: Rules) -> Trials:
     return Trials(tuple(Model(s, in_order_of_id(speakers[s][0])) for s in sorted(speakers)), tests)
 
 
-def _paired(trials: Trials, rules: Rules) -> Trials:
+def paired(trials: Trials, rules: Rules) -> Trials:
     """Drop the trials that the rules bar. An utterance never meets itself."""
     if len(trials) > MOST_TRIALS:
         raise DaskspkError(

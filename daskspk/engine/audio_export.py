@@ -8,11 +8,18 @@ import dask.threaded
 import numpy as np
 import soundfile
 
-from daskspk.corpus.exchange import condition_name, kaldi_id, seed_folder, trial_names, write_trials
+from daskspk.corpus.exchange import (
+    condition_name,
+    kaldi_id,
+    seed_folder,
+    trial_names,
+    write_about,
+    write_trials,
+)
 from daskspk.engine.plan import Plan
 from daskspk.stages.mixing import listen
 from daskspk.store import Store
-from daskspk.systems.material import CLEAN, Part
+from daskspk.systems.material import CLEAN, Part, audio_digest
 
 
 def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
@@ -25,6 +32,8 @@ def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
         folders: dict[str, list[Part]] = {}
         for name, condition in zip(names, plan.conditions, strict=True):
             hearings = [fold.hearing(condition) for fold in folds]
+            made = folds[0].rate.audio, plan.inputs.experiment.noise.measure
+            write_about(root / name, *made, audio_digest(folds, condition))
             enrolled_in = hearings[0].enrolled_in
             folders[name] = [part for hearing in hearings for part in hearing.parts]
             enrol = "enrol" if enrolled_in == CLEAN else f"enrol_{condition_name((), *enrolled_in)}"

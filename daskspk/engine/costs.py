@@ -111,7 +111,8 @@ def cost_of(node: Node, size: Size) -> Cost:
     each = LISTENING + (ENHANCING.get(front.enhancer, OTHER_ENHANCERS) if front else 0)
     audio = size.audio / node.params.get("share", 1)
     return Cost(
-        cost.seconds + audio * (each * size.rate / 8000 + USERS_CODE * ("code" in node.params)),
+        cost.seconds
+        + audio * (each * (1 + size.rate / 8000) / 2 + USERS_CODE * ("code" in node.params)),
         cost.output,
         cost.working + size.longest * (8 * size.rate + 100 * 257 * 6),
     )
@@ -141,6 +142,13 @@ def _sparse_scores(s: Size, p: Mapping[str, Any]) -> Cost:
     noise = s.utterances * entries * 6e-9 + 0.3 * coding * p["noise"].rounds if p["noise"] else 0
     working = 8 * entries + 700 * entries / s.width
     return Cost(coding + noise, s.utterances * s.models, working)
+
+
+def _sparse_verification(s: Size, p: Mapping[str, Any]) -> Cost:
+    entries, models = (s.speaker_atoms + s.atoms) * s.width, _trials(s, p) / s.utterances
+    each = (4.5e-11 * entries + 4e-6) * (0.1 / p["penalty"]) ** 0.65
+    held = min(s.models * s.speaker_atoms * s.width, 2**24)
+    return Cost(s.frames / 2 * (models + 2) * each, _trials(s, p), 6 * held + 700 * s.atoms)
 
 
 def _trials(s: Size, p: Mapping[str, Any]) -> float:
@@ -184,6 +192,7 @@ _COSTS: dict[str, Callable[[Size, Mapping[str, Any]], Cost]] = {
         s.frames * s.atoms * s.width * 60 / FLOPS, s.speaker_atoms * s.width
     ),
     "score_sparse": _sparse_scores,
+    "verify_sparse": _sparse_verification,
     "band_features": lambda s, p: Cost(0, s.frames * s.width / 3),
     "accumulate_covariances": lambda s, p: Cost(_full_pass(s) / 2, 2 * s.supervector * s.width),
     "compensated_statistics": lambda s, p: Cost(

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from daskspk.arrays import Array
-from daskspk.corpus.exchange import condition_name, seed_folder, trial_names
+from daskspk.corpus.exchange import ABOUT, condition_name, seed_folder, trial_names
 from daskspk.corpus.lists import MOST_TITLE_ROWS, rows
 from daskspk.engine.plan import Imported, conditions_of
-from daskspk.errors import refuse
+from daskspk.errors import DaskspkError, refuse
 from daskspk.places import path_of
 from daskspk.settings import Experiment
 from daskspk.stages.plugins import given_scores
 from daskspk.store import Store, fingerprint
 from daskspk.systems.catalogue import System
-from daskspk.systems.material import Material
+from daskspk.systems.material import Material, audio_digest
 
 LABELS = (["target"], ["nontarget"])  # which Kaldi's recipes put after the score
 
@@ -40,13 +40,29 @@ def import_scores(
                 [path for path in paths.values() if not path_of(path).is_file()],
             )
             for condition, path in paths.items():
-                scores = _read(path, trials)
-                node = nodes[seed, system.name, condition] = given_scores(
-                    digest=fingerprint(scores)
-                )
+                digest = fingerprint(scores := _read(path, trials))
+                _check_audio(path, digest, audio_digest(folds, condition), store)
+                node = nodes[seed, system.name, condition] = given_scores(digest=digest)
                 if not store.has(node.key):
                     store.write(node.key, node.stage.name, {"scores": scores})
     return nodes
+
+
+def _check_audio(path: str, scores: str, audio: str, store: Store) -> None:
+    """Scores belong to the audio that was exported beside them, or else to the first they meet."""
+    folder = path_of(path).parent
+    lines = rows(str(folder / ABOUT)) if (folder / ABOUT).is_file() else ()
+    about = {fields[0]: fields[-1] for _, fields in lines}
+    record = f"imported/{fingerprint([folder.name, scores])}"
+    made_from = about.get("audio") or (store.get(record) or b"").decode()
+    # The first release exported audio with no digest, and mixed it in another way.
+    if made_from != audio and (made_from or (folder / "wav.scp").exists()):
+        raise DaskspkError(
+            f"{path} was made from other audio than the experiment has: the speech, noise or "
+            "rate differs. Run without that system, export the audio, and score it again"
+        )
+    if not store.get(record):
+        store.put(record, audio.encode())
 
 
 def _read(path: str, trials: pd.MultiIndex) -> Array:

@@ -12,7 +12,9 @@ from daskspk.corpus.protocol import Trials
 from daskspk.engine.plan import Plan
 from daskspk.store import fingerprint
 from daskspk.store.cube_schema import CUBE_FORMAT
-from daskspk.systems.material import Condition
+from daskspk.systems.catalogue import System
+from daskspk.systems.material import Condition, audio_digest
+from daskspk.systems.rates import Rates
 
 PACKAGES = "daskspk dask distributed numba numpy scipy soundfile soxr zarr"
 
@@ -69,11 +71,7 @@ class Outline:
             "sample_rate": rate.audio,
             "corpus_rate": rate.corpus,
             "audio": fingerprint(
-                [
-                    [part.batch for fold in repeat.folds for part in fold.tests(condition)]
-                    for repeat in repeats
-                    for condition in plan.conditions
-                ]
+                [audio_digest(r.folds, c) for r in repeats for c in plan.conditions]
             ),
             "trials": fingerprint([labels, [_ids(t) for each in trials for t in each]]),
         }
@@ -89,10 +87,12 @@ def _ids(trials: Trials) -> list[list[str]]:
 def _describe(plan: Plan) -> dict[str, list[Any]]:
     systems = plan.inputs.systems
     resolved = [[own for r in plan.repeats.values() for own in r.systems[s.name]] for s in systems]
+    rate = next(iter(plan.repeats.values())).folds[0].rate
     closed = plan.inputs.experiment.task == "identification"
     coordinates: dict[str, list[Any]] = {
         "base": [system.base for system in systems],
-        "closed_set": [closed or system.closed_set for system in systems],
+        "closed_set": [closed] * len(systems),
+        "heard_rate": [_heard_rate(each[0], rate) for each in resolved],
         "settings": [json.dumps(_merged([s.settings() for s in each])) for each in resolved],
         "departures": [json.dumps(each[0].departures()) for each in resolved],
     }
@@ -105,6 +105,12 @@ def _describe(plan: Plan) -> dict[str, list[Any]]:
     return coordinates
 
 
+def _heard_rate(system: System, rate: Rates) -> int:
+    """The lowest rate on the way from the corpus to the system."""
+    own = max((_heard_rate(member, rate) for member in system.members), default=rate.audio)
+    return min(system.params.sample_rate or own, rate.audio, rate.corpus)
+
+
 def _merged(settings: list[dict[str, Any]]) -> dict[str, Any]:
     """A size that differs between seeds or folds becomes a list."""
     lists = {key: [each[key] for each in settings] for key in settings[0]}
@@ -113,11 +119,7 @@ def _merged(settings: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _shared_recordings(folds: list[Trials]) -> float:
     """The share of target trials whose test comes from a recording that enrolled the model."""
-    shared = targets = 0
-    for trials in folds:
-        if not any(test.recording for test in trials.tests):
-            return np.nan
-        for model, test in trials.targets():
-            targets += 1
-            shared += any(u.recording == test.recording for u in model.utterances)
-    return shared / max(targets, 1)
+    if not all(any(test.recording for test in trials.tests) for trials in folds):
+        return np.nan
+    shared = np.concatenate([trials.within_recording for trials in folds])
+    return float(shared.sum() / max(len(shared), 1))

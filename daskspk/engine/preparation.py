@@ -10,14 +10,15 @@ from daskspk.corpus.listed import listed_trials
 from daskspk.corpus.noises import FROM_SPEECH
 from daskspk.corpus.protocol import Protocol
 from daskspk.corpus.roles import limit_speakers, make_protocols
-from daskspk.engine import checks
+from daskspk.engine import checks, reuse
 from daskspk.engine.cluster import Workers
 from daskspk.engine.driver import compute, on_threads
 from daskspk.engine.imported import import_scores
 from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.progress import Progress
 from daskspk.engine.survey import Survey, Wanted, survey
-from daskspk.errors import DaskspkError, refuse
+from daskspk.errors import DaskspkError, refuse, unknown
+from daskspk.plugins.code import Code
 from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
 from daskspk.stages.mixing import Channel, noise_from_speech
@@ -41,12 +42,16 @@ class Request:
     systems: list[System]
     wanted: Wanted
     problems: list[str]
-    redo: set[str]  # the systems whose finished work is still to be withdrawn
+    redo: list[System]  # emptied once their finished work is withdrawn
 
     @classmethod
     def of(cls, experiment: Experiment, redo: Sequence[str] = ()) -> Request:
         systems, noise = resolve(experiment), experiment.noise
         problems: list[str] = []
+        names = {name for system in systems for name in (system.name, system.listed_as)}
+        refuse(
+            "cannot redo", [unknown("system", name, names) for name in redo if name not in names]
+        )
         conditions = 1 + len(noise.test) * len(noise.snr)
         cells = prod(map(len, (systems, experiment.channel.test, experiment.seed))) * conditions
         if cells > MOST_CELLS:
@@ -59,7 +64,8 @@ class Request:
                 listed_trials([u for u in manifest if u.corpus == 0], rules)
         if not problems:
             manifest = limit_speakers(manifest, experiment)
-        return cls(experiment, systems, Wanted.by(experiment, manifest), problems, set(redo))
+        again = [system for system in systems if {system.name, system.listed_as} & set(redo)]
+        return cls(experiment, systems, Wanted.by(experiment, manifest), problems, again)
 
 
 @dataclass(frozen=True)
@@ -92,13 +98,14 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
         heading = "mend or remove these files, or set corpus.skip_bad_files = true"
         with _noting(problems):
             refuse(heading, bad, most=None)
-    materials = {}
+    reuse.retire_plugins(request.redo, store)
+    materials, revisions = {}, reuse.revisions(request.systems, store, workers)
     for seed in () if request.problems else experiment.seed:
         with _noting(problems):
             protocols = make_protocols(found.manifest, experiment, seed)
             problems += [leak for protocol in protocols for leak in checks.leaks(found, protocol)]
             materials[seed] = [
-                _material(request, seed, p, found, store, progress) for p in protocols
+                _material(request, seed, p, found, revisions, store, progress) for p in protocols
             ]
     plan = None
     with _noting(problems):
@@ -107,11 +114,20 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
         plan = make_plan(
             Inputs(experiment, request.systems, materials, imported, packs, found.bad_files)
         )
+    if plan and not problems:
+        reuse.withdraw_work(request.redo, plan, store)
+        request.redo.clear()
     return Prepared(experiment, found, None if problems else plan, list(dict.fromkeys(problems)))
 
 
 def _material(
-    request: Request, seed: int, protocol: Protocol, found: Survey, store: Store, progress: Progress
+    request: Request,
+    seed: int,
+    protocol: Protocol,
+    found: Survey,
+    revisions: dict[Code, int],
+    store: Store,
+    progress: Progress,
 ) -> Material:
     experiment, noises = request.experiment, dict(found.noises)
     for name, files in request.wanted.noises.items():
@@ -127,7 +143,9 @@ def _material(
             found.packs.append(node)
     channels = {name: Channel(name.lower(), tuple(rooms)) for name, rooms in found.rooms.items()}
     train, test = share_out(experiment.noise, noises)
-    return Material(experiment, found.rate, seed, protocol, found.clips, train, test, channels)
+    return Material(
+        experiment, found.rate, seed, protocol, found.clips, train, test, channels, revisions
+    )
 
 
 def _noise_from_speech(kind: str, seed: int, protocol: Protocol, found: Survey) -> Node:

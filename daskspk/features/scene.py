@@ -13,7 +13,7 @@ LOWEST, HIGHEST = 60, 0.4625  # Hz, and a share of the rate: the edges hold only
 TELEPHONE = 290, 3400  # Hz
 # Neither speech nor noise falls as steeply beyond an edge of that band; only a filter does.
 LOW_CLIFF: Decibels = 29
-GENTLE_CLIFF: Decibels = 8  # will do where the upper edge shows too: G.712's lower one is shallow
+GENTLE_CLIFF: Decibels = 3  # will do where the upper edge shows too: G.712's lower one is shallow
 # Above it: from where to look, and how deep. Wideband audio leaves room for a gentler filter.
 NARROW_CLIFF, WIDE_CLIFF = (3730, 16), (4500, 21)  # Hz, dB
 QUIET, LOUD = 0.25, 0.3  # shares of the frames

@@ -4,6 +4,7 @@ Dictionaries are kept at speech level: an atom's length is that of the frames th
 uses atoms and frames of length one, so that one penalty suits any gain.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,40 +75,53 @@ def first_noise_atoms(quiet: Array, size: int) -> Array:
 
 
 @dataclass(frozen=True)
+class Noise:
+    """A test's noise as a power spectrum, at its level beside the speech."""
+
+    power: Array
+    exponent: float
+
+    @classmethod
+    def of(cls, frame: Array, share: float, exponent: float) -> Noise:
+        """From a typical frame of a noise that has that share of an utterance's energy."""
+        return cls(powers_of(frame, exponent) / np.float32(max(1 - share, LEAST_SPEECH)), exponent)
+
+    def added_to(self, powers: Array) -> Array:
+        """(atoms, features) powers as the unit atoms that they would be in this noise.
+
+        Compressed spectra do not add, so noise atoms beside clean ones cannot explain a noisy
+        frame. Powers do add. This step is not in the paper.
+        """
+        mixed = powers + self.power
+        np.log(np.maximum(mixed, np.float32(1e-37), out=mixed), out=mixed)
+        np.exp(np.multiply(mixed, np.float32(self.exponent / 2), out=mixed), out=mixed)
+        return unit_rows(mixed)
+
+
+def powers_of(atoms: Array, exponent: float) -> Array:
+    powers: Array = np.maximum(atoms, 0) ** np.float32(2 / exponent)
+    return powers
+
+
+@dataclass(frozen=True)
 class JointDictionary:
-    """All speakers' atoms, then the background's."""
+    """All speakers' atoms, if any, then the background's."""
 
     coder: Coder
     powers: Array  # (atoms, features): each atom as a power spectrum at speech level
     owners: Array  # (atoms,): the background counts as one more speaker
     n_speakers: int
-    exponent: float
 
     @classmethod
     def of(
-        cls, speakers: Array, background: Array, penalty: float, exponent: float
+        cls, speakers: Sequence[Array], background: Array, penalty: float, exponent: float
     ) -> JointDictionary:
-        """`speakers` is (speakers, atoms, features), padded with zeros."""
-        atoms = np.vstack([*speakers, background])
-        owners = np.minimum(np.arange(len(atoms)) // speakers.shape[1], len(speakers))
+        """Each speaker has (atoms, features), padded with zeros."""
+        atoms = np.vstack(parts := [*speakers, background])
+        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         atoms, owners = atoms[real := atoms.any(axis=1)], owners[real]
-        powers = np.maximum(atoms, 0) ** np.float32(2 / exponent)
-        return cls(
-            Coder.prepare(unit_rows(atoms), penalty), powers, owners, len(speakers), exponent
-        )
-
-    def in_noise(self, noise: Array, noise_share: float) -> Coder:
-        """Every atom as it would sound in a noise that has that share of an utterance's energy.
-
-        Compressed spectra do not add, so noise atoms beside clean ones cannot explain a noisy
-        frame. Powers do add. This step is not in the paper.
-        """
-        mixed = self.powers + noise ** np.float32(2 / self.exponent) / np.float32(
-            max(1 - noise_share, LEAST_SPEECH)
-        )
-        np.log(np.maximum(mixed, np.float32(1e-37), out=mixed), out=mixed)
-        np.exp(np.multiply(mixed, np.float32(self.exponent / 2), out=mixed), out=mixed)
-        return self.coder.with_atoms(unit_rows(mixed))
+        coder = Coder.prepare(unit_rows(atoms), penalty)
+        return cls(coder, powers_of(atoms, exponent), owners, len(speakers))
 
     def shares(self, coder: Coder, frames: Array) -> Array:
         """Equation 6, over its sum: each speaker's share of the L1 mass on speakers' atoms."""
@@ -117,4 +131,27 @@ class JointDictionary:
             self.owners[codes.indices[speech]], np.abs(codes.data[speech]), self.n_speakers + 1
         )
         shares: Array = mass[:-1] / (mass[:-1].sum() + TINY)
+        return shares
+
+
+@dataclass(frozen=True)
+class Claims:
+    """Speakers to verify. The paper only identifies, where each score rests on all the others."""
+
+    units: Array  # (speakers, atoms, features), padded with zeros
+    powers: Array
+
+    @classmethod
+    def of(cls, speakers: Array, exponent: float) -> Claims:
+        units = unit_rows(speakers.reshape(-1, speakers.shape[2])).reshape(speakers.shape)
+        return cls(units, powers_of(speakers, exponent))
+
+    def shares(self, background: Coder, frames: Array, noise: Noise | None, wanted: Array) -> Array:
+        """Each wanted speaker's share of the L1 mass, coded with the background and no one else."""
+        atoms = self.units[wanted]
+        if noise:
+            mixed = noise.added_to(self.powers[wanted].reshape(-1, atoms.shape[2]))
+            atoms = mixed.reshape(atoms.shape) * atoms.any(axis=2, keepdims=True)
+        own, whole = background.masses(unit_rows(frames), atoms).T
+        shares: Array = own / (whole + TINY)
         return shares

@@ -1,4 +1,4 @@
-"""All that decides what a user's function returns, and its digest."""
+"""What is known of a user's function before it runs, and its digest."""
 
 import ast
 import hashlib
@@ -7,26 +7,28 @@ import importlib.util
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
+
+from daskspk.plugins.inputs import content_digest
 
 LARGEST_SOURCES = 2**23
 
 
 @dataclass(frozen=True)
 class Code:
-    """Keys hash the first two fields, which do not depend on where anything lies."""
+    """Keys hash `call`, `digest` and `revision`, which do not depend on where anything lies."""
 
     call: str
     digest: str
-    args: Mapping[str, Any] = field(compare=False)
+    args: Mapping[str, Any] = field(compare=False, repr=False)
     files: Mapping[str, str] = field(compare=False)  # each one's digest, by path
     resources: Mapping[str, float] = field(compare=False)
     folder: str = field(compare=False)
     # Modules that are not installed travel with the tasks, by their paths below `folder`.
     sources: Mapping[str, bytes] = field(compare=False)
     installed: str = field(compare=False)
+    revision: int = 0  # stands for all that it loads as it runs
 
     @classmethod
     def find(
@@ -42,7 +44,7 @@ class Code:
         if module == "__main__":
             raise ValueError("workers cannot import a script or notebook; move it to a module")
         paths = {k: str(folder / v) for k, v in args.items() if _names_a_file(v, folder)}
-        digests = {path: file_digest(path) for path in [*files, *paths.values()]}
+        digests = {path: tree_digest(path) for path in [*files, *paths.values()]}
         home = next((f for f in (folder, Path.cwd()) if _files_of(module, f)), folder)
         sources = dict(_local_sources(module, home, set()))
         if sum(map(len, sources.values())) > LARGEST_SOURCES:
@@ -61,7 +63,7 @@ class Code:
 
 
 def installed_digest(module: str) -> str:
-    """Of a module's source and its package's version."""
+    """Of a module's own file."""
     try:
         spec = importlib.util.find_spec(module)
     except Exception as error:  # it imports the packages above the module
@@ -70,32 +72,18 @@ def installed_digest(module: str) -> str:
         raise ValueError(
             f"there is no module {module}; put it beside the experiment, or install it"
         )
-    packages = _distributions().get(module.partition(".")[0], [])
-    versions = sorted({f"{name} {importlib.metadata.version(name)}" for name in packages})
-    return f"{', '.join(versions)} {file_digest(str(spec.origin))}"
+    return tree_digest(str(spec.origin))
 
 
-def file_digest(path: str) -> str:
+def tree_digest(path: str) -> str:
     """Of a file, or of all the files in a folder."""
     if not (place := Path(path)).exists():
         raise ValueError(f"there is no file {path}")
     whole = hashlib.sha256()
     for file in sorted(place.rglob("*")) if place.is_dir() else [place]:
         if file.is_file() and "__pycache__" not in file.parts:
-            status = file.stat()
-            whole.update(_content_digest(file, status.st_size, status.st_ctime_ns))
+            whole.update(content_digest(file).encode())
     return whole.hexdigest()[:32]
-
-
-@cache
-def _content_digest(file: Path, *_stamp: int) -> bytes:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").digest()
-
-
-@cache
-def _distributions() -> Mapping[str, list[str]]:
-    return importlib.metadata.packages_distributions()
 
 
 def _names_a_file(value: Any, folder: Path) -> bool:

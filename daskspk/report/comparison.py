@@ -52,52 +52,57 @@ def compare(
         raise DaskspkError(f"that is over {MOST_COMPARISONS:,} comparisons; name a baseline")
     labels, values, draws = [], [], []
     for channel, parts in views.by_channel(*groups):
-        a, a_draws, b, b_draws = (views.lines(part, metric) for part in parts)
+        a, b = (views.lines_by_seed(part, metric) for part in parts[::2])
+        a_draws, b_draws = (views.lines(views.averaged(part), metric) for part in parts[1::2])
         for line in a if by_condition else [views.headline(a)]:
             labels += [(*pair, " ".join(filter(None, (*line, channel)))) for pair in pairs]
             values.append(a[line][firsts] - b[line][seconds])
             draws.append(a_draws[line][firsts] - b_draws[line][seconds])
     found = differences(np.concatenate(values), np.vstack(draws), int(cube.n_speakers.min()))
-    variables = {"difference": np.concatenate(values), **found._asdict()}
+    variables = {"difference": np.concatenate(values).mean(axis=1), **found._asdict()}
     variables["significant"] = found.p_value < ALPHA
     columns = zip(("first", "second", "condition"), np.array(labels, object).T, strict=True)
     return xr.Dataset(
         {name: ("comparison", each) for name, each in variables.items()},
         {name: ("comparison", each) for name, each in columns},
-        {"metric": metric},
+        {
+            "metric": metric,
+            "audio": " against ".join(dict.fromkeys(map(views.audio_of, (cube, theirs)))),
+        },
     )
 
 
 def leaders(values: Array, draws: Array, metric: str, speakers: int) -> list[int]:
-    """The best system, then those that cannot be told from it.
+    """The best system, then those that cannot be told from it. `values` is (systems, seeds).
 
     The best is picked after the fact, so the correction is for all pairs.
     """
-    order = [i for i in np.argsort(views.as_error(metric) * values) if np.isfinite(values[i])]
+    errors = views.as_error(metric) * values.mean(axis=1)
+    order = [i for i in np.argsort(errors) if np.isfinite(errors[i])]
     if len(order) < 2:
         return order
     best, rest, pairs = order[0], order[1:], len(order) * (len(order) - 1) // 2
     found = differences(values[rest] - values[best], draws[rest] - draws[best], speakers, pairs)
-    return [best, *(i for i, p in zip(rest, found.p_value, strict=True) if p >= ALPHA)]
+    return [best, *(i for i, p in zip(rest, found.p_value, strict=True) if not p < ALPHA)]  # or NaN
 
 
 def ranking(cube: xr.Dataset, draws: xr.Dataset) -> list[str]:
     """A sentence for each channel."""
     metric, sentences = views.chosen_metric(cube), []
     for channel, (part, drawn) in views.by_channel(cube, draws):
-        found = views.lines(part, metric)
+        found, mean = views.lines_by_seed(part, metric), views.averaged(part)
         line, names = views.headline(found), part.system.values
-        speakers = int(cube.n_speakers.min())
-        if not (ahead := leaders(found[line], views.lines(drawn, metric)[line], metric, speakers)):
+        spread = views.lines(views.averaged(drawn), metric)[line]
+        if not (ahead := leaders(found[line], spread, metric, int(cube.n_speakers.min()))):
             continue
         value, low, high = (
-            views.written(views.lines(part, metric, end)[line][ahead[0]], metric)
+            views.written(views.lines(mean, metric, end)[line][ahead[0]], metric)
             for end in ("", "_low", "_high")
         )
         where = {views.MEAN: "Over the noisy cells", views.CLEAN: "On clean speech"}
         text = where.get(line, f"In {' at '.join(line)}") + (channel and f" (channel {channel})")
         figure = f"{'EER' if metric == 'eer' else metric}, {value}% (95% interval {low} to {high})"
-        if np.isfinite(found[line]).sum() == 1:
+        if np.isfinite(found[line]).all(axis=1).sum() == 1:
             text += f", {names[ahead[0]]} has an {figure.replace(',', ' of', 1)}."
         elif ahead[1:]:
             rivals = some([names[i] for i in ahead[1:]], 6)

@@ -9,7 +9,14 @@ from urllib.parse import quote
 import numpy as np
 import xarray as xr
 
-from daskspk.corpus.exchange import condition_name, kaldi_ids, seed_folder, write_trials
+from daskspk.corpus.exchange import (
+    condition_name,
+    kaldi_ids,
+    seed_folder,
+    write_about,
+    write_trials,
+)
+from daskspk.report import views
 from daskspk.report.tables import Cell, Table, paper_table
 from daskspk.store.cube_schema import CELL
 
@@ -27,6 +34,7 @@ def write_csv(cube: xr.Dataset, path: Path) -> None:
     names = [name for name, values in cube.items() if set(values.dims) == set(dims)]
     table = cube[names].reset_coords(drop=True).to_dataframe(dims).reset_index()
     table.loc[np.isinf(table.snr), "noise"] = "clean"
+    table = table.assign(snr_measure=views.measure_of(cube), sample_rate=views.rate_of(cube))
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(table.columns)
@@ -75,7 +83,7 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
 
 
 def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
-    """CONDITION/trials, and CONDITION/SYSTEM.scores for each system that did not fail."""
+    """CONDITION/trials and about, and CONDITION/SYSTEM.scores for each system that did not fail."""
     axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
     models = kaldi_ids(scores.model_id.values)[scores.trial_model.values]
     names = kaldi_ids(scores.test_id.values)[tests]
@@ -86,6 +94,7 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
         pairs, root = (models[own], names[own]), to / seed_folder(axes, seed)
         write_trials(*pairs, scores.is_target.values[own], [root / name for name in conditions])
         for place, name in enumerate(conditions):
+            write_about(root / name, views.rate_of(cube), views.measure_of(cube))
             for row, system in enumerate(scores.system.values):
                 if np.isfinite(values := scores.score[row, place].values[own]).all():
                     with (root / name / f"{quote(system, safe='')}.scores").open("w") as file:

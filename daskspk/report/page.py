@@ -58,7 +58,10 @@ def write_report(out: Place, to: Place | None = None) -> str:
             ranking=ranking(cube, draws),
             notes=notes(cube),
             tables=paper_table(cube, metric, draws),
-            channels=[_section(name, part, cost) for name, (part,) in views.by_channel(cube)],
+            channels=[
+                _section(name, part, cost)
+                for name, (part,) in views.by_channel(views.averaged(cube))
+            ],
             experiment={k: v for k, v in dotted(experiment).items() if v not in (None, [], "")},
             settings=dict(
                 zip(cube.system.values, map(json.loads, cube.settings.values), strict=True)
@@ -109,9 +112,8 @@ def _summary(cube: xr.Dataset, cost: xr.Dataset) -> Table:
 
     header = list(map(Cell, ["system", *(SUMMARY[name] for name in shown), "CPU (s)"]))
     rows = [list(cells(cube.isel(system=i))) for i in range(cube.sizes["system"])]
-    return Table(
-        f"Over the {'noisy cells' if cube.sizes['snr'] > 1 else 'clean cell'}", [header], rows, 1
-    )
+    where = "noisy cells" if cube.sizes["snr"] > 1 else "clean cell"
+    return Table(f"Over the {where}; {views.audio_of(cube)}", [header], rows, 1)
 
 
 def _hardest(own: xr.Dataset, metric: str) -> Table:
@@ -122,7 +124,7 @@ def _hardest(own: xr.Dataset, metric: str) -> Table:
         [Cell(own.speaker.values[i]), *(Cell.of("eer", error) for error in errors[i])]
         for i in np.argsort(-badness, kind="stable")[:HARDEST]
     ]
-    title = f"For {own.system.item()}, at the threshold of its pooled EER"
+    title = f"For {own.system.item()}, at the threshold of its pooled EER; {views.audio_of(own)}"
     return Table(title, [list(map(Cell, header))], rows, 1)
 
 

@@ -1,6 +1,6 @@
 """Plots of a cube. Each function returns a matplotlib figure, which saves as PDF, SVG or PNG.
 
-Select systems and noises first, with lists. Seeds are averaged; of channels, the first is drawn.
+Select systems and noises first, with lists. Seeds are averaged, and each channel has its panels.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from daskspk.report import views
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, with a grey for their black. Markers and dashes tell lines apart too.
@@ -22,20 +23,23 @@ MARKERS = "osD^vPX*<>p"
 INK = "#222223"
 DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60])
 MOST_LABELLED = 600
+COLUMNS = 3
 
 
 def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> Figure:
-    """A figure against SNR, with a panel for each noise and bars for the 95% intervals."""
+    """A figure against SNR, with a panel for each channel and noise, and 95% intervals."""
     metric, cube = views.chosen_metric(cube, metric), _plain(cube)
-    columns = min(cube.sizes["noise"], 3)
-    rows, scale = -(-cube.sizes["noise"] // columns), 100 if views.is_percent(metric) else 1
+    panels = [
+        (_titled(noise, channel), part.sel(noise=noise))
+        for channel, (part,) in views.by_channel(cube)
+        for noise in cube.noise.values
+    ]
+    scale = 100 if views.is_percent(metric) else 1
     count, places = cube.sizes["system"], np.arange(cube.sizes["snr"])
-    with _figure(3.4 * columns + 1.8 * legend, 2.9 * rows) as figure:
-        grid = figure.subplots(rows, columns, sharey=True, squeeze=False)
-        for axes, noise in zip(grid.flat, cube.noise.values, strict=False):
+    with _panels(cube, len(panels), 3.4, 2.9, legend) as (figure, grid):
+        for axes, (title, part) in zip(grid, panels, strict=True):
             for i in range(count):
-                own = cube.isel(system=i).sel(noise=noise)
-                shifted = places + 0.3 * ((i + 0.5) / count - 0.5)
+                own, shifted = part.isel(system=i), places + 0.3 * ((i + 0.5) / count - 0.5)
                 axes.plot(shifted, scale * own[metric], **_style(i))
                 if f"{metric}_low" in own:
                     ends = scale * own[f"{metric}_low"], scale * own[f"{metric}_high"]
@@ -43,13 +47,9 @@ def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True
             axes.set_xticks(
                 places, [f"{s:g}" if np.isfinite(s) else "clean" for s in cube.snr.values]
             )
-            axes.set(title=noise, xlabel="SNR (dB)")
-        for axes in grid[:, 0]:
+            axes.set(title=title, xlabel="SNR (dB)")
+        for axes in grid[::COLUMNS]:
             axes.set(ylabel=views.title_of(metric), ylim=(0, None))
-        for axes in grid.flat[cube.sizes["noise"] :]:
-            axes.remove()
-        if legend:
-            _legend(figure, cube)
     return figure
 
 
@@ -62,58 +62,73 @@ def plot_det(
     if snr is not None:
         curves = cube.det.sel(noise=noise or cube.noise.values[0], snr=snr)
         title = f"{curves.noise.item()}, {snr:g} dB" if np.isfinite(snr) else "clean"
+    panels = list(views.by_channel(curves.to_dataset(name="det")))
     ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
-    with _figure(3.9 + 1.8 * legend, 3.9) as figure:
-        axes = figure.subplots()
-        for i, curve in enumerate(curves.transpose("system", ...).values):
-            probits = ndtri(cube.false_alarm.values), ndtri(np.clip(curve, 1e-6, 1 - 1e-6))
-            axes.plot(*probits, markevery=(i % 6, 6), **_style(i))
-        axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, alpha=0.4)
-        axes.set_xticks(ticks, labels)
-        axes.set_yticks(ticks, labels)
-        limits = (ticks[0] - 0.1, ticks[-1] + 0.1)
-        axes.set(xlim=limits, ylim=limits, title=title, aspect="equal")
-        axes.set(xlabel="False alarms (%)", ylabel="Misses (%)")
-        if legend:
-            _legend(figure, cube)
+    with _panels(cube, len(panels), 3.9, 3.9, legend) as (figure, grid):
+        for axes, (channel, (part,)) in zip(grid, panels, strict=True):
+            for i, curve in enumerate(part.det.transpose("system", ...).values):
+                probits = ndtri(cube.false_alarm.values), ndtri(np.clip(curve, 1e-6, 1 - 1e-6))
+                axes.plot(*probits, markevery=(i % 6, 6), **_style(i))
+            axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, alpha=0.4)
+            axes.set_xticks(ticks, labels)
+            axes.set_yticks(ticks, labels)
+            limits = (ticks[0] - 0.1, ticks[-1] + 0.1)
+            axes.set(xlim=limits, ylim=limits, title=_titled(title, channel), aspect="equal")
+            axes.set(xlabel="False alarms (%)", ylabel="Misses (%)")
     return figure
 
 
 def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
     """Every cell of every system. Lighter is better."""
     metric, cube = views.chosen_metric(cube, metric), _plain(cube)
-    found = views.lines(cube, metric)
+    found = {
+        _titled(" ".join(line).strip(), channel): values
+        for channel, (part,) in views.by_channel(cube)
+        for line, values in views.lines(part, metric).items()
+    }
     values, names = np.array(list(found.values())), cube.system.values
-    with _figure(min(2.4 + 0.45 * len(names), 30), min(1.5 + 0.22 * len(values), 60)) as figure:
+    with _figure(min(3 + 0.45 * len(names), 30), min(1.7 + 0.22 * len(values), 60)) as figure:
         axes, badness = figure.subplots(), views.as_error(metric) * values
         mesh = axes.pcolormesh(badness, cmap="cividis_r")
         axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=40, ha="left")
-        axes.set_yticks(np.arange(len(values)) + 0.5, [" ".join(line) for line in found])
+        axes.set_yticks(np.arange(len(values)) + 0.5, list(found))
         axes.tick_params(top=True, labeltop=True, bottom=False, labelbottom=False, length=0)
         axes.invert_yaxis()
         axes.set_xlabel(views.title_of(metric))
         axes.grid(False)
         axes.spines[:].set_visible(False)
+        centred: Any = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
         for (y, x), value in np.ndenumerate(values) if values.size <= MOST_LABELLED else ():
             colour = "white" if np.greater(mesh.norm(badness[y, x]), 0.45) else "black"
-            text = views.written(value, metric)
-            axes.text(
-                x + 0.5,
-                y + 0.5,
-                text,
-                color=colour,
-                ha="center",
-                va="center",
-                size=8,
-                in_layout=False,
-            )
+            axes.text(x + 0.5, y + 0.5, views.written(value, metric), color=colour, **centred)
+        figure.supxlabel(views.audio_of(cube), size=8)
     return figure
 
 
 def _plain(cube: xr.Dataset) -> xr.Dataset:
     for axis in {"system", "noise", "snr"} - set(cube.dims):
         cube = cube.expand_dims(axis)
-    return next(views.by_channel(cube))[1][0]
+    return views.averaged(cube)
+
+
+def _titled(title: str, channel: str) -> str:
+    return f"{title}, channel {channel}" if channel else title
+
+
+@contextmanager
+def _panels(
+    cube: xr.Dataset, count: int, width: float, height: float, legend: bool
+) -> Iterator[tuple[Figure, list[Axes]]]:
+    """A figure with panels of that size, which says what its audio is."""
+    rows, columns = -(-count // COLUMNS), min(count, COLUMNS)
+    with _figure(width * columns + 1.8 * legend, height * rows + 0.2) as figure:
+        grid = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
+        for axes in grid[count:]:
+            axes.remove()
+        yield figure, grid[:count]
+        figure.supxlabel(views.audio_of(cube), size=8)
+        if legend:
+            _legend(figure, cube)
 
 
 def _style(i: int) -> dict[str, Any]:

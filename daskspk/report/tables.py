@@ -1,8 +1,9 @@
 """The cube as the papers lay it out, as plain text for any renderer."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -58,22 +59,31 @@ def paper_table(
     metric, tables = views.chosen_metric(cube, metric), []
     title = views.title_of(metric)
     title += f", mean of {cube.sizes['seed']} seeds" if "seed" in cube.dims else ""
+    speakers = int(cube.n_speakers.min())
     groups = [cube, draws] if draws is not None and metric in draws else [cube]
     for channel, (part, *drawn) in views.by_channel(*groups):
         ends = ["", "_low", "_high"] if f"{metric}_low" in cube else [""]
-        values, *intervals = (views.lines(part, metric, end) for end in ends)
-        spreads, rows = views.lines(drawn[0], metric) if drawn else {}, []
+        mean, by_seed, rows = views.averaged(part), views.lines_by_seed(part, metric), []
+        values, *intervals = (views.lines(mean, metric, end) for end in ends)
+        spreads = views.lines(views.averaged(drawn[0]), metric) if drawn else {}
         for line, own in values.items():
             figures = zip(own, *(end[line] for end in intervals), strict=True)
             cells = [Cell.of(metric, *each) for each in figures]
             if line in spreads and np.isfinite(own).sum() > 1:
-                best, *level = leaders(own, spreads[line], metric, int(cube.n_speakers.min()))
+                best, *level = leaders(by_seed[line], spreads[line], metric, speakers)
                 cells[best] = cells[best]._replace(wins=not level)
             if "partial" in cube.attrs:
                 cells = [Cell("…") if np.isnan(v) else c for v, c in zip(own, cells, strict=True)]
             rows.append([*map(Cell, line), *cells])
         header = list(map(Cell, ["noise", "SNR", *cube.system.values]))
-        tables.append(Table(title + (channel and f", channel {channel}"), [header], rows, 2))
+        tables.append(
+            Table(
+                f"{title}{channel and f', channel {channel}'}; {views.audio_of(cube)}",
+                [header],
+                rows,
+                2,
+            )
+        )
     return tables if views.chosen_metric(cube) == "eer" else [table.turned() for table in tables]
 
 
@@ -85,7 +95,7 @@ def comparison_table(found: xr.Dataset) -> Table:
         verdict = f"{better} is better" if row["significant"] else "cannot tell"
         p_value = f"{row['p_value']:.3f}".replace("nan", "–").replace("0.000", "<0.001")
         rows.append([row["first"], row["second"], row["condition"], *figures, p_value, verdict])
-    title = f"{views.title_of(metric)}, first less second; "
+    title = f"{views.title_of(metric)}, first less second; {found.attrs['audio']}; "
     title += f"95% intervals, corrected for {len(rows):,} comparisons"
     header = ["first", "second", "condition", "difference", "low", "high", "p", "verdict"]
     return Table.plain(title, header, rows, labels=3)
@@ -110,8 +120,27 @@ def notes(cube: xr.Dataset) -> list[str]:
         lines.append(f"In {shared:.0%} of target trials, enrolment and test share a recording.")
     if skipped := json.loads(cube.attrs["skipped_files"]):
         lines.append(f"Skipped {len(skipped):,} bad files; the attribute skipped_files names them.")
+    lines += _narrow_bands(cube)
     for name, departures in zip(names, map(json.loads, cube.departures.values), strict=True):
         if departures:
             lines.append(f"{name} departs from its paper in {some(list(departures), 4)}.")
     failures = zip(names, cube.failure.values, strict=True)
     return lines + [f"FAILED: {name}, in {cause}" for name, cause in failures if cause]
+
+
+def _narrow_bands(cube: xr.Dataset) -> Iterator[str]:
+    """The systems whose audio has a narrower band than their own sample rate would hold."""
+    rate = views.rate_of(cube)
+    heard = cube.heard_rate.values if "heard_rate" in cube.coords else [rate] * cube.system.size
+    for name, settings, own in zip(cube.system.values, cube.settings.values, heard, strict=True):
+        if (asked := _asked_rate(json.loads(settings))) > own:
+            cause = "the corpus holds no more"
+            if rate < min(asked, cube.attrs.get("corpus_rate", asked)):
+                cause = f"the experiment's sample_rate is {rate}"
+            band = f"hears nothing above {own / 2000:g} kHz"
+            yield f"{name} runs at {asked / 1000:g} kHz, but {band}: {cause}."
+
+
+def _asked_rate(settings: dict[str, Any]) -> int:
+    members = (own for own in settings.values() if isinstance(own, dict))
+    return max([settings.get("sample_rate") or 0, *map(_asked_rate, members)])

@@ -1,11 +1,13 @@
 """The cuts through a cube that tables, plots and comparisons share."""
 
+import json
 from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
 
 from daskspk.errors import DaskspkError, unknown
+from daskspk.metrics.intervals import over_seeds
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -17,6 +19,7 @@ TITLES = {
     "cllr": "Cllr",
     "min_cllr": "minCllr",
 }
+MEASURES = {"active": "active level (P.56)", "p56": "P.56 in the telephone band", "rms": "RMS"}
 CLEAN, MEAN, POOLED = ("clean", ""), ("mean", "noisy"), ("pooled", "noisy")
 
 
@@ -54,16 +57,45 @@ def written(value: float, metric: str, sign: str = "") -> str:
     return f"{100 * value:{sign}.1f}" if is_percent(metric) else f"{value:{sign}.3f}"
 
 
+def rate_of(cube: xr.Dataset) -> int:
+    """That of the audio. The first release kept it in the experiment alone."""
+    return int(cube.attrs.get("sample_rate") or json.loads(cube.attrs["experiment"])["sample_rate"])
+
+
+def measure_of(cube: xr.Dataset) -> str:
+    return str(json.loads(cube.attrs["experiment"])["noise"]["measure"])
+
+
+def audio_of(cube: xr.Dataset) -> str:
+    """What every table and plot must say of its audio, as in "16 kHz, SNR by RMS"."""
+    return f"{rate_of(cube) / 1000:g} kHz, SNR by {MEASURES[measure_of(cube)]}"
+
+
 def by_channel(*groups: xr.Dataset) -> Iterator[tuple[str, list[xr.Dataset]]]:
-    """Each channel's name, or none, and its part of each group, averaged over seeds."""
-    averaged = [
-        g.mean("seed", skipna=False, keep_attrs=True) if "seed" in g.dims else g for g in groups
-    ]
+    """Each channel's name, or none, and its part of each group."""
     if "channel" not in groups[0].dims:
-        yield "", averaged
+        yield str(groups[0].channel.item()) if "channel" in groups[0].coords else "", list(groups)
         return
     for channel in groups[0].channel.values:
-        yield str(channel), [group.sel(channel=channel, drop=True) for group in averaged]
+        yield str(channel), [group.sel(channel=channel, drop=True) for group in groups]
+
+
+def averaged(group: xr.Dataset) -> xr.Dataset:
+    """The mean over seeds, with intervals that take in the spread between them."""
+    if "seed" not in group.dims:
+        return group
+    mean = group.mean("seed", skipna=False, keep_attrs=True)
+    for name in group:
+        if set(ends := (f"{name}_low", f"{name}_high")) <= set(group):
+            each = (group[n].transpose(*mean[name].dims, "seed").values for n in (name, *ends))
+            for end, values in zip(ends, over_seeds(*each), strict=True):
+                mean[end] = mean[name].copy(data=values)
+    return mean
+
+
+def lines_by_seed(cube: xr.Dataset, metric: str) -> dict[tuple[str, str], np.ndarray]:
+    """As `lines`, with (systems, seeds) values."""
+    return lines(cube if "seed" in cube.dims else cube.expand_dims("seed"), metric)
 
 
 def lines(group: xr.Dataset, metric: str, end: str = "") -> dict[tuple[str, str], np.ndarray]:
@@ -80,7 +112,7 @@ def lines(group: xr.Dataset, metric: str, end: str = "") -> dict[tuple[str, str]
         mean = group[f"{metric}_mean{end}"].values if end else None
         found[MEAN] = values[:, np.isfinite(snrs)].mean(axis=(0, 1)) if mean is None else mean
         if (pooled := f"{metric}_pooled{end}") in group:
-            found[POOLED] = group[pooled].values
+            found[POOLED] = group[pooled].transpose("system", ...).values
     return found
 
 

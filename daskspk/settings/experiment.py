@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+from pydantic import BeforeValidator, Field, WrapValidator, field_serializer, model_validator
 
+from daskspk.plugins.secrets import without_secrets
 from daskspk.settings.section import Count, Location, Section, Several, Share, Whole
 
 type Task = Literal["identification", "verification"]
@@ -130,6 +131,10 @@ class Experiment(Section):
     file: str = Field("", exclude=True)
     folder: Path = Field(Path(), exclude=True)
     axes: tuple[Literal["channel", "seed"], ...] = Field((), exclude=True)
+
+    @field_serializer("params", "system", when_used="json")
+    def _published(self, table: dict[str, Any]) -> Any:
+        return without_secrets(table, self.folder)
 
     @model_validator(mode="after")
     def _fits_task(self) -> Self:

@@ -218,6 +218,13 @@ class Params(Section):
         """Of the features that the UBM models."""
         return 2 * self.vts.bands if self.compensated else self.mfcc.width
 
+    def plugins(self) -> list[Plugin]:
+        """The user's functions that this system calls."""
+        used = (
+            getattr(self, key) for key in ("enhancer", "embedder") if key in SECTIONS[self.back_end]
+        )
+        return [each for each in used if isinstance(each, Plugin)]
+
     def conflicts(self) -> list[str]:
         """What is wrong between keys that are each valid."""
         found = {

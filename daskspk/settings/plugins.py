@@ -5,16 +5,17 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_serializer, model_validator
 
 from daskspk.errors import unknown
 from daskspk.plugins.code import Code
+from daskspk.plugins.secrets import published
 from daskspk.settings.section import Location, Positive, Section, Several
 
 
 class Plugin(Section):
     call: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
-    args: dict[str, Any] = Field(default_factory=dict)
+    args: dict[str, Any] = Field(default_factory=dict, repr=False)
     files: Several[Location] = ()
     resources: dict[str, Positive] = Field(default_factory=dict)
     _code: Code | None = PrivateAttr(None)
@@ -25,6 +26,10 @@ class Plugin(Section):
             folder = (info.context or {}).get("folder", Path.cwd())
             self._code = Code.find(self.call, self.args, self.files, self.resources, folder)
         return self
+
+    @field_serializer("args")
+    def _published(self, args: dict[str, Any]) -> Any:
+        return published(args, self.code.folder)
 
     @property
     def code(self) -> Code:

@@ -16,6 +16,7 @@ from pydantic import (
 
 from daskspk.errors import refuse, unknown
 from daskspk.places import absolute
+from daskspk.plugins.secrets import without_secrets
 
 
 def _listed(value: Any) -> Any:
@@ -86,7 +87,12 @@ class Section(BaseModel):
         message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
         if fault["type"] == "model_type":
             message = f"should be a table, written [{key}]"
-        given = "" if isinstance(fault["input"], dict) else f" = {fault['input']!r}"
+        value = (
+            without_secrets(fault["input"], ".")
+            if isinstance(fault["input"], list)
+            else fault["input"]
+        )
+        given = "" if isinstance(value, dict) or "args" in fault["loc"] else f" = {value!r}"
         return f"{key}{given}: {message}" if key else str(message)
 
 

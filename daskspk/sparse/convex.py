@@ -6,6 +6,7 @@ lie close to a small subspace, so most rounds run in that subspace alone. The la
 only to rule atoms out, which it can do safely, so the answer is that of the full problem.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ ROUNDING = 2e-6
 # The energy of an atom that a sketch may miss, as a share of the penalty.
 SKETCH_LOSS = 0.018
 FEWEST_FRAMES_TO_SKETCH = 100
+DIVERGES = "the lasso does not converge at penalty {}; raise it"
 
 
 @dataclass(frozen=True)
@@ -83,21 +85,48 @@ class Coder:
 
     def code(self, frames: Array) -> csr_array:
         """The (frames, atoms) codes of contiguous float32 frames."""
-        parts, blocks = [], np.array_split(frames, max(1, round(len(frames) / BLOCK)))
+        parts = [sets.nonzeros() for _, sets in self._solved(frames)]
+        values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
+        return compress(values, indices, counts, len(self.atoms))
+
+    def masses(self, frames: Array, extras: Array) -> Array:
+        """Code the frames over these atoms and each of (sets, atoms, bins) `extras` in turn.
+
+        Returns (sets, 2): the L1 mass on that set's atoms, and on all atoms. Each coding starts
+        from the one over these atoms alone, and only for the frames that the set can improve.
+        """
+        first, found = len(self.atoms), np.zeros((len(extras), 2))
+        atoms = np.vstack([self.atoms, extras[0]])
+        for block, sets in self._solved(frames):
+            residuals = subtract(block, self.atoms, sets.supports, sets.codes, sets.sizes)
+            before, tight = sets.masses(), self._tolerances(block)
+            for i, extra in enumerate(extras):
+                improved = np.abs(extra @ residuals.T).max(axis=0) > self.penalty + tight
+                atoms[first:], own = extra, sets.of(improved)
+                if not own.solve(block[improved], atoms, None, self.penalty, tight[improved]):
+                    raise ValueError(DIVERGES.format(self.penalty))
+                found[i] += own.masses(first).sum(), own.masses().sum() + before[~improved].sum()
+        return found
+
+    def _solved(self, frames: Array) -> Iterator[tuple[Array, _ActiveSets]]:
+        """Each block of frames, and its codes, which last until the next block."""
+        blocks = np.array_split(frames, max(1, round(len(frames) / BLOCK)))
         sets = _ActiveSets(len(blocks[0]))
         for block in blocks:
             sets.clear(len(block))
-            floor = ROUNDING * self.longest * np.sqrt(row_energy(block), dtype=float)
             if self.sketch:
-                draft, loose = block @ self.sketch.basis, 10 * TOLERANCE * self.penalty + floor
+                draft, loose = block @ self.sketch.basis, self._tolerances(block, 10)
                 sets.solve(draft, self.sketch.heads, None, self.penalty, loose, NEAR * self.penalty)
-            tight = TOLERANCE * self.penalty + floor
-            if not sets.solve(block, self.atoms, self.sketch, self.penalty, tight):
-                raise ValueError(f"the lasso does not converge at penalty {self.penalty}; raise it")
-            used = np.arange(sets.codes.shape[1]) < sets.sizes[:, None]
-            parts.append((sets.codes[used], sets.supports[used], sets.sizes))
-        values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
-        return compress(values, indices, counts, len(self.atoms))
+            if not sets.solve(
+                block, self.atoms, self.sketch, self.penalty, self._tolerances(block)
+            ):
+                raise ValueError(DIVERGES.format(self.penalty))
+            yield block, sets
+
+    def _tolerances(self, frames: Array, slack: float = 1) -> Array:
+        floor = ROUNDING * self.longest * np.sqrt(row_energy(frames), dtype=float)
+        tolerances: Array = slack * TOLERANCE * self.penalty + floor
+        return tolerances
 
 
 class _ActiveSets:
@@ -113,6 +142,29 @@ class _ActiveSets:
         """Start on a block that is no larger, with the room that the last one needed."""
         self.sizes = np.zeros(frames, np.int64)
         self.supports, self.codes = self.supports[:frames], self.codes[:frames]
+
+    def of(self, chosen: Array) -> _ActiveSets:
+        """A copy of the frames that a mask picks."""
+        part = _ActiveSets(int(chosen.sum()), self.codes.shape[1])
+        part.sizes, part.supports = self.sizes[chosen], self.supports[chosen]
+        part.codes = self.codes[chosen]
+        return part
+
+    def nonzeros(self) -> tuple[Array, Array, Array]:
+        """Their values and atoms, end to end, and how many each frame has."""
+        used = self._used()
+        return self.codes[used], self.supports[used], self.sizes
+
+    def masses(self, first: int = 0) -> Array:
+        """Each frame's L1 mass on the atoms from `first` on."""
+        masses: Array = np.abs(self.codes).sum(
+            axis=1, where=self._used() & (self.supports >= first)
+        )
+        return masses
+
+    def _used(self) -> Array:
+        used: Array = np.arange(self.codes.shape[1]) < self.sizes[:, None]
+        return used
 
     def solve(
         self,

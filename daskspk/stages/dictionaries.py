@@ -20,7 +20,7 @@ from daskspk.sparse.convex import Coder
 from daskspk.stages.front_end import FrontEnd
 from daskspk.stages.mixing import Batch
 from daskspk.stages.node import Values, stage
-from daskspk.stages.scoring import pick
+from daskspk.stages.scoring import pick, score_blocks
 from daskspk.store import Artefact, Store, arrays_of
 from daskspk.store.keys import Keyed
 
@@ -114,30 +114,61 @@ def score_sparse(
     noise: NoiseDictionary | None,
     audio: Sequence[Artefact] = (),
 ) -> Values:
+    """Identification: each test is coded over all the speakers at once."""
     joint, rows = _joint(models[0], background, penalty, view.shape.exponent), []
     for found, speech in view.patches(store, batch, audio):
-        coder = _with_noise(joint, found, view, noise) if noise else joint.coder
-        rows.append(joint.shares(coder, speech))
+        rows.append(joint.shares(_in_noise(joint, found, view, noise)[0], speech))
     return pick(np.array(rows), pairs)
 
 
-def _with_noise(
-    joint: mca.JointDictionary, found: Patches, view: View, noise: NoiseDictionary
-) -> Coder:
+@stage("score")
+def verify_sparse(
+    store: Store,
+    batch: Batch,
+    view: View,
+    background: Artefact,
+    models: Sequence[Artefact],
+    pairs: Pairs | None,
+    penalty: float,
+    noise: NoiseDictionary | None,
+    audio: Sequence[Artefact] = (),
+) -> Values:
+    """Verification: each trial is coded over the claimed speaker and the background alone."""
+    others = _joint(None, background, penalty, view.shape.exponent)
+    step = min(view.shape.context, 2)  # stacked frames overlap, and half of them tell as much
+
+    def score(speakers: Array, wanted: Array) -> Array:
+        claims, scores = mca.Claims.of(speakers, view.shape.exponent), np.zeros(wanted.shape)
+        tests = zip(scores, wanted, view.patches(store, batch, audio), strict=True)
+        for row, chosen, (found, speech) in tests:
+            if chosen.any():
+                coder, heard = _in_noise(others, found, view, noise)
+                row[chosen] = claims.shares(coder, speech[::step], heard, chosen)
+        return scores
+
+    return score_blocks(score, models, "speaker_atoms", len(batch.clips), pairs)
+
+
+def _in_noise(
+    joint: mca.JointDictionary, found: Patches, view: View, params: NoiseDictionary | None
+) -> tuple[Coder, mca.Noise | None]:
     """What is learnt here from one test utterance serves that utterance alone."""
-    quiet = quietest(found.surrounding_energy(view.shape.context), noise.quiet)
-    frames = unit_rows(found.frames[quiet])
-    start = mca.first_noise_atoms(frames, noise.atoms) if noise.start == "quiet" else frames[:0]
-    atoms = mca.learn_noise(joint.coder, frames, start, noise.atoms, noise.rounds, noise.threshold)
-    if not noise.mix:
-        return joint.coder.extended(atoms)
-    return joint.in_noise(found.frames[quiet].mean(axis=0), found.energy[quiet].mean()).extended(
-        atoms
-    )
+    if not params:
+        return joint.coder, None
+    quiet = quietest(found.surrounding_energy(view.shape.context), params.quiet)
+    frames, size = unit_rows(found.frames[quiet]), params.atoms
+    start = mca.first_noise_atoms(frames, size) if params.start == "quiet" else frames[:0]
+    atoms = mca.learn_noise(joint.coder, frames, start, size, params.rounds, params.threshold)
+    if not params.mix:
+        return joint.coder.extended(atoms), None
+    typical, share = found.frames[quiet].mean(axis=0), found.energy[quiet].mean()
+    noise = mca.Noise.of(typical, share, view.shape.exponent)
+    return joint.coder.with_atoms(noise.added_to(joint.powers)).extended(atoms), noise
 
 
 @lru_cache(maxsize=2)
 def _joint(
-    speakers: Artefact, background: Artefact, penalty: float, exponent: float
+    speakers: Artefact | None, background: Artefact, penalty: float, exponent: float
 ) -> mca.JointDictionary:
-    return mca.JointDictionary.of(speakers["speaker_atoms"], background["atoms"], penalty, exponent)
+    own = list(speakers["speaker_atoms"]) if speakers else []
+    return mca.JointDictionary.of(own, background["atoms"], penalty, exponent)

@@ -34,6 +34,7 @@ def train_fusion(
     members: int,
     quality: Sequence[Artefact],
     trials: Artefact,
+    easier: Array,
     ridge: float,
 ) -> Values:
     """`scores` go by member, then by hearing of the trials; `quality`, if any, by hearing."""

@@ -26,14 +26,14 @@ class BackEnd:
 
     enrol: Callable[[Group], Node]
     score: Callable[[Batch, Sequence[Node], Pairs | None], Node]
-    model_bytes: int
-    joint: bool = False  # models are enrolled one by one, and scored all together
+    model_bytes: int  # zero if all the models must be scored together
+    alone: bool = False  # each model is enrolled in a task of its own
 
     def models(
         self, material: Material, models: Sequence[Model], condition: Condition
     ) -> list[Node]:
-        groups = material.groups(models, condition, alone=self.joint)
-        most = float("inf") if self.joint else BLOCK_BYTES / self.model_bytes
+        groups = material.groups(models, condition, alone=self.alone)
+        most = BLOCK_BYTES / self.model_bytes if self.model_bytes else float("inf")
         blocks = batched(groups, lambda g: g.models[0].id, lambda g: len(g.models), most)
         return [scoring.gather(parts=[self.enrol(group) for group in block]) for block in blocks]
 

@@ -7,7 +7,10 @@ from math import prod
 from typing import Any
 
 from daskspk.errors import DaskspkError, refuse, unknown
+from daskspk.plugins.code import Code
+from daskspk.plugins.secrets import published, texts_in
 from daskspk.settings import Experiment, Params
+from daskspk.settings.plugins import Plugin
 from daskspk.settings.section import dotted, nested
 from daskspk.systems.recipes import DEFAULTS, IMPLIED, RECIPES, Recipe
 
@@ -17,16 +20,12 @@ BLANK = Recipe("", {}, {})
 
 @dataclass(frozen=True)
 class System:
-    name: str
+    name: str  # with a label, if it is swept or is not the system that its name promises
+    listed_as: str
     base: str
     params: Params
     swept: Mapping[str, Any] = field(default_factory=dict)
     members: tuple[System, ...] = ()
-
-    @property
-    def closed_set(self) -> bool:
-        """Whether a score depends on who else is enrolled."""
-        return self.params.back_end == "sparse" or any(m.closed_set for m in self.members)
 
     def settings(self) -> dict[str, Any]:
         return self.params.in_use() | {f"members.{m.name}": m.settings() for m in self.members}
@@ -70,11 +69,16 @@ def _variants(name: str, experiment: Experiment, within: tuple[str, ...] = ()) -
                 raise DaskspkError(f"{experiment.file}, {where}: {key} is an empty list")
         firsts = {k: v[0] if isinstance(v, list) else v for k, v in table.items()}
         Params.read(nested(firsts), f"{experiment.file} is not valid in {where}", experiment.folder)
-    given = recipe.settings | (recipe.printed if preset == "paper" else {}) | shared | own
+    usual = recipe.settings | (recipe.printed if preset == "paper" else {})
+    if (usual | own).get("noise_dictionary.atoms") == 0:  # [params] are for stages that it has
+        shared.pop("noise_dictionary.atoms", None)
+    given = usual | shared | own
+    # A built-in name promises its method. A name of the user's promises what its tables say.
+    promised = usual if name in RECIPES else usual | own
     lists = {key: values for key, values in given.items() if isinstance(values, list)}
     if prod(map(len, lists.values())) > MOST_SWEPT:
         raise DaskspkError(f"{name} is swept over more than {MOST_SWEPT:,} settings; split the run")
-    seen: set[str] = set()
+    seen: dict[str, list[list[Code]]] = {}
     used: set[str] = set()
     for values in product(*lists.values()):
         chosen = given | dict(zip(lists, values, strict=True))
@@ -87,11 +91,16 @@ def _variants(name: str, experiment: Experiment, within: tuple[str, ...] = ()) -
         refuse(f"{experiment.file} is not valid for {name}", params.conflicts())
         used.update(in_use := params.in_use())
         swept = {key: in_use[key] for key in lists if key in in_use}
-        label = ", ".join(f"{key}={_shown(value)}" for key, value in swept.items())
-        if label not in seen:
-            seen.add(label)
-            members = tuple(_member(m, experiment, (*within, name)) for m in params.members)
-            yield System(f"{name}[{label}]" if swept else name, base, params, swept, members)
+        members = tuple(_member(m, experiment, (*within, name)) for m in params.members)
+        named = [*swept, *_other_methods(in_use, chosen, defaults | promised, base)]
+        parts = [f"{key}={_shown(key, params, lists, experiment)}" for key in dict.fromkeys(named)]
+        if name in RECIPES and "members" not in named:
+            parts += [member.name for member in members if member.name != member.listed_as]
+        alike = seen.setdefault(label := ", ".join(parts), [])
+        if (codes := [plugin.code for plugin in params.plugins()]) not in alike:
+            alike.append(codes)
+            label += f", {len(alike)}" * (len(alike) > 1)  # they differ in what is hidden
+            yield System(f"{name}[{label}]" if label else name, name, base, params, swept, members)
     if idle := [key for key in own if key not in used]:
         raise DaskspkError(
             f"{experiment.file}, [system.{name}]: {idle[0]} would do nothing, as {name} has no "
@@ -99,9 +108,32 @@ def _variants(name: str, experiment: Experiment, within: tuple[str, ...] = ()) -
         )
 
 
-def _shown(value: Any) -> str:
-    """A user's function goes by its name and its arguments."""
-    return f"{value['call']}{value['args'] or ''}" if isinstance(value, dict) else str(value)
+def _other_methods(
+    in_use: Mapping[str, Any], chosen: Mapping[str, Any], promised: Mapping[str, Any], base: str
+) -> Iterator[str]:
+    """The keys whose values make a system another method, and do not merely tune it."""
+    for key in ("back_end", "enhancer", "compensation", "members"):
+        if key in in_use and chosen.get(key, "none") != promised.get(key, "none"):
+            yield key
+    key = "multi_condition"
+    if base == "multi-condition" and promised.get(key) and not in_use.get(key, True):
+        yield key
+    key = "noise_dictionary.atoms"
+    if key in in_use and (in_use[key] == 0) != (promised.get(key) == 0):
+        yield key
+
+
+def _shown(key: str, params: Params, lists: Mapping[str, list[Any]], experiment: Experiment) -> str:
+    """A user's function goes by its name and its arguments, with the text that is swept."""
+    if not isinstance(plugin := getattr(params, key, None), Plugin):
+        value = params.in_use()[key]
+        return "+".join(value) if key == "members" else str(value)
+    each = [set(texts_in(v.get("args", {}))) for v in lists.get(key, []) if isinstance(v, dict)]
+    swept = set().union(*each) - set.intersection(*each) if each else set()
+    args = published(
+        plugin.args, experiment.folder, lambda text: text in swept and "://" not in text
+    )
+    return f"{plugin.call}{args or ''}"
 
 
 def _member(name: str, experiment: Experiment, within: tuple[str, ...]) -> System:

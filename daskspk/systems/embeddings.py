@@ -10,7 +10,7 @@ from daskspk.systems.material import Material
 
 def embedding(params: Params, material: Material) -> BackEnd:
     assert params.embedder
-    shared = {"front": FrontEnd.of(params), "code": params.embedder.code}
+    shared = {"front": FrontEnd.of(params), "code": material.code(params.embedder)}
     return vector_back_end(
         lambda batch: embeddings(**material.heard(batch, params), **shared), params, material
     )

@@ -12,17 +12,20 @@ import numpy as np
 
 from daskspk.arrays import Array, Decibels, Seconds
 from daskspk.audio.mixing import ASSORTED
-from daskspk.corpus.development import practice_protocol
+from daskspk.corpus.development import development_protocols
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.protocol import Model, Pairs, Protocol
 from daskspk.errors import DaskspkError
+from daskspk.plugins.code import Code
 from daskspk.seeding import shuffled
 from daskspk.settings import Experiment, Params
 from daskspk.settings.experiment import Trained
+from daskspk.settings.plugins import Plugin
 from daskspk.stages.batching import batched
-from daskspk.stages.mixing import Batch, Channel, Mixing, NoiseType
+from daskspk.stages.mixing import MIXING_VERSION, Batch, Channel, Mixing, NoiseType
 from daskspk.stages.plugins import enhanced_audio
 from daskspk.stages.survey import Clip
+from daskspk.store import fingerprint
 from daskspk.systems.rates import Rates
 
 LONGEST_BATCH: Seconds = 600
@@ -73,6 +76,7 @@ class Material:
     train_noises: Mapping[str, NoiseType]
     test_noises: Mapping[str, NoiseType]
     channels: Mapping[str, Channel]
+    revisions: Mapping[Code, int]
     # Systems share their batches, so that each is built and hashed once.
     _clean: dict[int, list[Part]] = field(default_factory=dict, init=False)
     _noisy: dict[int, list[Part]] = field(default_factory=dict, init=False)
@@ -121,15 +125,25 @@ class Material:
         return self._tests[condition]
 
     def hearing(self, condition: Condition) -> Hearing:
+        return Hearing(self.tests(condition), self.enrolled_in(condition))
+
+    def enrolled_in(self, condition: Condition) -> Condition:
         noisy = self.experiment.noise.applies_to == "both"
-        return Hearing(
-            self.tests(condition), condition._replace(channel="none") if noisy else CLEAN
-        )
+        return condition._replace(channel="none") if noisy else CLEAN
 
     def rehearsals(self, copies: int) -> list[Hearing]:
         """The tests clean, and a few times in the training noises."""
-        each = [[part, *self._copies(part, copies)] for part in self.tests(CLEAN)]
-        return [Hearing(list(parts)) for parts in zip(*each, strict=True)]
+        noise = self.experiment.noise
+        if noise.applies_to == "test":
+            each = [[part, *self._copies(part, copies)] for part in self.tests(CLEAN)]
+            return [Hearing(list(parts)) for parts in zip(*each, strict=True)]
+        # Enrolment shares the tests' noise, so each copy has one noise and SNR, taken in turns.
+        names, snrs = shuffled(noise.train, self.seed, "copies"), sorted(noise.train_snr)
+        turns = [
+            Condition(names[i % len(names)], snrs[i % len(snrs)])
+            for i in range(copies * bool(names))
+        ]
+        return [self.hearing(condition) for condition in dict.fromkeys([CLEAN, *turns])]
 
     @cached_property
     def pairs(self) -> list[Pairs | None]:
@@ -139,16 +153,20 @@ class Material:
         return [pairs and pairs.within(start, stop) for start, stop in pairwise(ends)]
 
     @cached_property
-    def practice(self) -> Material:
-        """The same, with development trials in place of the real ones."""
-        protocol = practice_protocol(self.protocol, self.experiment.task, self.seed)
-        return replace(self, protocol=protocol, test_noises={})
+    def development(self) -> list[Material]:
+        """For each fold, the same with development trials, which hear only training noises."""
+        protocols = development_protocols(self.protocol, self.experiment, self.seed)
+        noises = {ASSORTED: NoiseType(ASSORTED), **self.train_noises}
+        return [replace(self, protocol=each, test_noises=noises) for each in protocols]
 
     def with_own_noise(self) -> Material:
         """The same, with a built-in training noise in place of the experiment's."""
         noise = self.experiment.noise.model_copy(update=OWN_NOISE)
         experiment = self.experiment.model_copy(update={"noise": noise})
         return replace(self, experiment=experiment, train_noises={ASSORTED: NoiseType(ASSORTED)})
+
+    def code(self, plugin: Plugin) -> Code:
+        return replace(plugin.code, revision=self.revisions[plugin.code])
 
     def heard(self, batch: Batch, params: Params) -> dict[str, Any]:
         """The arguments of a stage that listens: the batch, and a user's enhancer's audio.
@@ -165,7 +183,7 @@ class Material:
                 replace(batch, clips=clips, mixing=mixing and mixing.of_size(len(clips)))
                 for clips in homes
             ]
-        shared = {"code": params.enhancer.code, "rate": params.sample_rate}
+        shared = {"code": self.code(params.enhancer), "rate": params.sample_rate}
         return {"batch": batch, "audio": [enhanced_audio(batch=b, **shared) for b in batches]}
 
     @cached_property
@@ -224,6 +242,24 @@ class Material:
             batch = Batch(clips, part.batch.rate, mixing, None, (self.seed, "train", copy))
             copies.append(Part(batch, part.utterances))
         return copies
+
+
+def audio_digest(folds: Sequence[Material], condition: Condition) -> str:
+    """Of all that fixes the samples of a condition's tests and enrolment, however it is batched."""
+    described: list[Any] = []
+    for fold in folds:
+        trials = fold.protocol.trials
+        sides = trials.tests, [u for model in trials.models for u in model.utterances]
+        for utterances, heard in zip(sides, (condition, fold.enrolled_in(condition)), strict=True):
+            described.append([(u.id, fold.clips[u.id].digest) for u in utterances])
+            if heard.noise:
+                noise, measure = fold.test_noises[heard.noise], fold.experiment.noise.measure
+                files = [(s.clip.digest, s.start, s.stop) for s in noise.stretches]
+                described.append([MIXING_VERSION, fold.seed, noise.name, files, heard.snr, measure])
+            if (channel := heard.channel.lower()) != "none":
+                rooms = [room.digest for room in fold.channels[heard.channel].rooms]
+                described.append([MIXING_VERSION, fold.seed, channel, rooms])
+    return fingerprint([folds[0].rate.audio, described])
 
 
 def _by_corpus(utterances: Sequence[Utterance]) -> list[Utterance]:

@@ -1,10 +1,14 @@
 """From any system, plain or fused, to its scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
+import numpy as np
+
+from daskspk.corpus.development import crosses_recordings
 from daskspk.corpus.protocol import Trials, numbered
 from daskspk.settings import Params
+from daskspk.settings.params import Fusion
 from daskspk.stages import fusion
 from daskspk.stages.node import Node
 from daskspk.stages.trials import Labels, trial_list
@@ -26,8 +30,7 @@ BACK_ENDS: dict[str, Callable[[Params, Material], BackEnd]] = {
     "pitch": pitch_overlap,
     "embedding": embedding,
 }
-CALIBRATION_COPIES = 3
-CALIBRATION_RIDGE = 0.01
+CALIBRATION = Fusion(side_information=False, ridge=0.01, copies=3)
 
 
 def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> list[list[Node]]:
@@ -36,12 +39,8 @@ def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> l
     if not system.members:
         back_end = BACK_ENDS[params.back_end](params, material)
         return list(scores(back_end, params.norm, material, hearings))
-    own, named = params.fusion, material.experiment.noise.train
-    material = material if named else material.with_own_noise()
-    rehearsals = material.practice.rehearsals(own.copies)
-    if named:  # a few recordings may hold no bursts, or nothing else
-        rehearsals += material.practice.with_own_noise().rehearsals(own.copies // 2)[1:]
-    model = _regression(system.members, material, rehearsals, own.ridge, own.side_information)
+    own = params.fusion
+    model = _regression(system.members, material, own)
     members = [scored(member, material, hearings) for member in system.members]
     return [
         [
@@ -59,8 +58,7 @@ def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> l
 
 def calibration(system: System, material: Material) -> Node:
     """The linear map from a system's scores to log-likelihood ratios."""
-    hearings = material.practice.rehearsals(CALIBRATION_COPIES)
-    return _regression([system], material, hearings, CALIBRATION_RIDGE, False)
+    return _regression([system], material, CALIBRATION)
 
 
 def listed(folds: Sequence[Trials]) -> Node:
@@ -70,20 +68,32 @@ def listed(folds: Sequence[Trials]) -> Node:
     return trial_list(folds=[Labels(*fold) for fold in labels], speakers=names)
 
 
-def _regression(
-    members: Sequence[System],
-    material: Material,
-    hearings: Sequence[Hearing],
-    ridge: float,
-    sides: bool,
-) -> Node:
-    """Trained on the development trials, as heard in `hearings`."""
-    practice = material.practice
-    batches = [part.batch for hearing in hearings for part in hearing.parts]
-    return fusion.train_fusion(
-        scores=[node for m in members for node in chain(*scored(m, practice, hearings))],
-        members=len(members),
-        quality=[fusion.measure_quality(batch=batch) for batch in batches if sides],
-        trials=listed([practice.protocol.trials]),
-        ridge=ridge,
+def _regression(members: Sequence[System], material: Material, params: Fusion) -> Node:
+    """Trained on the development trials, clean and in noise."""
+    folds = [(fold, _hearings(fold, params.copies)) for fold in material.development]
+
+    def by_hearing(each_fold: Iterable[Sequence[Sequence[Node]]]) -> list[Node]:
+        return [node for hearing in zip(*each_fold, strict=True) for node in chain(*hearing)]
+
+    quality = (
+        [[fusion.measure_quality(batch=part.batch) for part in each.parts] for each in hearings]
+        for _, hearings in folds
     )
+    trials = [fold.protocol.trials for fold in material.development]
+    crossing = crosses_recordings(material.protocol.trials)
+    return fusion.train_fusion(
+        scores=[n for m in members for n in by_hearing(scored(m, *fold) for fold in folds)],
+        members=len(members),
+        quality=by_hearing(quality) if params.side_information else [],
+        trials=listed(trials),
+        easier=np.concatenate([each.within_recording & crossing for each in trials]),
+        ridge=params.ridge,
+    )
+
+
+def _hearings(fold: Material, copies: int) -> list[Hearing]:
+    """Only the development audio gets the built-in noise: members train as they do alone."""
+    if not fold.experiment.noise.train:
+        return fold.with_own_noise().rehearsals(copies)
+    # A few recordings may hold no bursts, or nothing else.
+    return fold.rehearsals(copies) + fold.with_own_noise().rehearsals(copies // 2)[1:]

@@ -17,7 +17,8 @@ MOST_ATOMS = 1_000_000
 
 
 def sparse(params: Params, material: Material) -> BackEnd:
-    if len(material.protocol.trials.models) * params.dictionary.speaker_atoms > MOST_ATOMS:
+    joint, size = material.experiment.task == "identification", params.dictionary.speaker_atoms
+    if joint and len(material.protocol.trials.models) * size > MOST_ATOMS:
         raise DaskspkError(
             f"the joint dictionary would have over {MOST_ATOMS:,} atoms; "
             "lower protocol.speakers or dictionary.speaker_atoms"
@@ -25,11 +26,13 @@ def sparse(params: Params, material: Material) -> BackEnd:
     view = dictionaries.View(FrontEnd.of(params), params.patch, params.vad)
     shared = {"view": view, "background": _background(view, params, material)}
     noise = params.noise_dictionary if params.noise_dictionary.atoms else None
+    score = dictionaries.score_sparse if joint else dictionaries.verify_sparse
+    width = (params.patch.bands or params.spectrum.fft // 2 + 1) * params.patch.context
     return BackEnd(
         enrol=lambda group: dictionaries.speaker_dictionary(
             **material.heard(group.batch, params), params=params.dictionary, **shared
         ),
-        score=lambda batch, models, pairs: dictionaries.score_sparse(
+        score=lambda batch, models, pairs: score(
             **material.heard(batch, params),
             models=models,
             pairs=pairs,
@@ -37,8 +40,8 @@ def sparse(params: Params, material: Material) -> BackEnd:
             noise=noise,
             **shared,
         ),
-        model_bytes=0,
-        joint=True,
+        model_bytes=0 if joint else 4 * size * width,
+        alone=True,
     )
 
 

@@ -44,19 +44,25 @@ def test_the_telephone_band_is_fant_s(rate):
         return levels.rms_level(passed) - levels.rms_level(tone)
 
     np.testing.assert_allclose([gain(f) for f in FANT], list(FANT.values()), atol=0.6)
-    assert max(gain(100), gain(3800) - 10) < -28
+    assert gain(100) < -28
+    assert gain(3950) < -20
+
+
+def test_an_offset_is_neither_speech_nor_noise(random):
+    speech = np.pad(Voice.draw(random).speak(2, 8000, random), 8000).astype(float)
+    level = levels.speech_level(speech + 0.2, 8000, "active")
+    assert level == pytest.approx(p56_as_printed(speech, 8000), abs=0.05)
+    noise = random.normal(3, 0.1, 80_000)
+    assert levels.noise_level(noise, 8000, "active") == pytest.approx(-20, abs=0.05)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_active_level_follows_p56_through_bursts_and_an_offset(seed):
+def test_active_samples_are_counted_through_bursts(seed):
     random = np.random.default_rng(seed)
-    bursts = random.normal(0, 0.1, (40, 500)) * random.choice(
-        [1e-3, 0.1, 1], (40, 1), p=[0.8, 0.1, 0.1]
-    )
-    expected = p56_as_printed(bursts.ravel(), 8000)
-    assert levels.speech_level(bursts.ravel() + 0.2, 8000, "active") == pytest.approx(
-        expected, abs=0.15
-    )
+    envelope, thresholds = random.exponential(size=400) ** 3, np.geomspace(0.01, 100, 20)
+    held = np.array([envelope[max(0, i - 7) : i + 1].max() for i in range(400)])
+    expected = (held[:, None] >= thresholds).sum(axis=0)
+    np.testing.assert_array_equal(levels._samples_above(envelope, thresholds, 7), expected)
 
 
 @pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -1), ("brown", -2)])
