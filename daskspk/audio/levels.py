@@ -16,8 +16,8 @@ SMOOTHING, HANGOVER, MARGIN = 0.03, 0.2, 15.9  # ITU-T P.56, method B: seconds, 
 # envelope's peak, so that a change of gain moves the level by exactly as much.
 THRESHOLDS = np.arange(-100.0, 0)
 # Speech holds about 10 dB less above the telephone band than in its upper part. Audio that was
-# upsampled from 8 kHz holds 40 to 70 dB less.
-TELEPHONE_TOP, ABOVE_TELEPHONE, WIDEBAND_DROP = (2000, 3400), (4500, 7000), 35  # Hz, Hz, dB
+# upsampled from 8 kHz holds 50 to 70 dB less.
+TELEPHONE_TOP, ABOVE_TELEPHONE, WIDEBAND_DROP = (2000, 3400), (4500, 7000), 42  # Hz, Hz, dB
 
 
 def rms_level(waveform: Array) -> Decibels:

@@ -6,7 +6,7 @@ import pytest
 
 from daskspk import DaskspkError
 from daskspk.audio.decoding import Origin
-from daskspk.corpus.development import practice_protocol
+from daskspk.corpus.development import development_protocols
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.roles import limit_speakers, make_protocols
 from daskspk.settings import load
@@ -196,8 +196,27 @@ def test_development_trials_cross_recordings_when_the_real_ones_do(development):
     real = protocol(
         utterances, speakers=4, enrol=3, recordings="different", development=development
     )
-    practice = practice_protocol(real, "verification", 0)
-    enrolled = {u.recording for model in practice.trials.models for u in model.utterances}
-    assert len(practice.trials.models) >= 10
-    assert not enrolled & {u.recording for u in practice.trials.tests}
-    assert not {u.speaker for u in practice.background} & {u.speaker for u in practice.trials.tests}
+    folds = development_protocols(real, settings(), 0)
+    assert sum(len(fold.trials.models) for fold in folds) >= 10
+    for fold in folds:
+        assert not {u.recording for u in enrolled(fold)} & {u.recording for u in fold.trials.tests}
+        assert not {u.speaker for u in fold.background} & {u.speaker for u in fold.trials.tests}
+
+
+def test_every_speaker_of_a_small_background_gives_development_trials():
+    real = protocol(manifest(12), speakers=4)
+    folds = development_protocols(real, settings(), 0)
+    speakers = sorted(model.speaker for fold in folds for model in fold.trials.models)
+    assert speakers == sorted({u.speaker for u in real.background})
+
+
+@pytest.mark.parametrize("task", ["identification", "verification"])
+def test_development_trials_keep_to_one_gender_when_the_real_ones_do(task):
+    real = protocol(manifest(16), task, speakers=6, same_gender=True)
+    for fold in development_protocols(real, settings(task, same_gender=True), 0):
+        models, tests, pairs = fold.trials.models, fold.trials.tests, fold.trials.pairs
+        found = {
+            (models[m].utterances[0].gender, tests[t].gender)
+            for t, m in zip(pairs.tests, pairs.models, strict=True)
+        }
+        assert found == {("f", "f"), ("m", "m")}

@@ -6,7 +6,7 @@ from scipy.special import ndtr
 
 from daskspk.metrics import Roc
 from daskspk.metrics.bootstrap import Bootstrap, speaker_weights
-from daskspk.metrics.intervals import differences, interval
+from daskspk.metrics.intervals import differences, interval, over_seeds
 
 TESTS, SEPARATION = 6, 3.0
 SPEAKER, SIDE, PAIR = 0.6, 0.3, 0.4  # deviations: of a speaker's targets; of a role; of a pair
@@ -36,7 +36,7 @@ def simulate(speakers, runs):
         low, high = interval(values[0], draws[0], speakers, is_target.sum())
         covered += low <= TRUTH <= high
         different += (
-            differences(np.diff(values), np.diff(draws, axis=0), speakers).p_value[0] < 0.05
+            differences(np.diff(values)[None], np.diff(draws, axis=0), speakers).p_value[0] < 0.05
         )
     return covered / runs, different / runs
 
@@ -45,6 +45,38 @@ def simulate(speakers, runs):
 def test_coverage_and_false_discoveries(speakers, least, most):
     covered, different = simulate(speakers, 400)
     assert least <= covered <= most
+    assert different <= 0.07
+
+
+def simulate_seeds(seeds, spread, runs):
+    """The same, where each seed also moves each system's separation, as another UBM would."""
+    random, speakers, covered, different = np.random.default_rng(seeds), 20, 0, 0
+    tests, models = np.divmod(np.arange(speakers**2).repeat(TESTS), speakers)
+    is_target = tests == models
+    bootstrap = Bootstrap(speaker_weights([f"s{i}" for i in range(speakers)]), tests, models)
+    width = np.sqrt(1 + SPEAKER**2) + 1
+    truth = ndtr(-SEPARATION / np.hypot(width, spread))  # the mean over seeds
+    for _ in range(runs):
+        own, values, draws = random.normal(0, SPEAKER, speakers)[tests], [], []
+        for shift in random.normal(0, spread, 2 * seeds):
+            scores = (SEPARATION + shift + own) * is_target + random.normal(size=len(tests))
+            values.append(Roc.of(scores, is_target).eer())
+            draws.append(bootstrap.roc([scores], scores[is_target]).eer())
+        values, draws = np.reshape(values, (2, seeds)), np.reshape(draws, (2, seeds, -1))
+        ends = [
+            interval(*each, speakers, is_target.sum())
+            for each in zip(values[0], draws[0], strict=True)
+        ]
+        low, high = over_seeds(values[0], *np.transpose(ends))
+        covered += low <= truth <= high
+        found = differences(np.diff(values, axis=0), np.diff(draws.mean(axis=1), axis=0), speakers)
+        different += found.p_value[0] < 0.05
+    return covered / runs, different / runs
+
+
+def test_intervals_over_seeds_cover_the_truth():
+    covered, different = simulate_seeds(3, 0.8, 200)
+    assert covered >= 0.9
     assert different <= 0.07
 
 
@@ -72,3 +104,8 @@ if __name__ == "__main__":
             count,
             "speakers: covered {:.1%}, called different {:.1%}".format(*simulate(count, 3000)),
         )
+    for count, moved in [(2, 0.8), (3, 0.8), (5, 0.8), (3, 0.0)]:
+        rates = "covered {:.1%}, called different {:.1%}".format(
+            *simulate_seeds(count, moved, 1000)
+        )
+        print(f"{count} seeds with a spread of {moved}: {rates}")

@@ -55,7 +55,7 @@ def test_an_enhancer_runs_once_for_all_back_ends_and_loads_once_a_worker(experim
     experiment["systems"] = ["gmm-ubm", "gmm-svm", "sparse-a", "multi-condition"]
     plain = evaluate(experiment)
     experiment["params"]["enhancer"] = {"call": "mine:Louder", "args": {"gain": "gain.txt"}}
-    np.testing.assert_allclose(evaluate(experiment).eer, plain.eer, atol=0.03)
+    np.testing.assert_allclose(evaluate(experiment).eer, plain.eer, atol=1e-9)
     assert len(Path("calls").read_text().split()) == 60 + 20
     assert len(loads := Path("loads").read_text().split()) == len(set(loads))
     evaluate(experiment)

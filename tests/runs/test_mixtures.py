@@ -9,7 +9,7 @@ from daskspk.engine.cluster import Workers
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.settings import load
-from daskspk.stages.mixing import listen
+from daskspk.stages.mixing import MIXING_VERSION, listen
 from daskspk.store import Store
 from daskspk.store.results import open_results
 from daskspk.systems.material import CLEAN, Condition
@@ -31,7 +31,7 @@ def heard(parts):
     return [mixture for part in parts for mixture in listen(Store.open("store"), part.batch)]
 
 
-@pytest.mark.parametrize("measure", ["p56", "rms"])
+@pytest.mark.parametrize("measure", ["active", "p56", "rms"])
 @pytest.mark.parametrize("channel", ["none", "telephone"])
 def test_the_snr_is_exact_at_any_gain(
     measure, channel, experiment, material, own_voices, write_audio, random
@@ -62,6 +62,26 @@ def test_the_snr_is_exact_at_any_gain(
                 noisy - speech, 8000, measure
             )
             assert measured == pytest.approx(snr, abs=0.01)
+
+
+def test_mixing_is_as_its_version_says(experiment, material, write_audio, random):
+    """Imported scores rest on these samples. If they must change, raise MIXING_VERSION."""
+    write_audio("noise/hiss.wav", random.normal(0, 0.1, 30_000))
+    write_audio("rooms/hall.wav", random.normal(0, 0.1, 500) * np.exp(-np.arange(500) / 100))
+    experiment["channel"], found = {"path": "rooms", "test": ["none", "telephone", "hall"]}, []
+    for measure, channel, names in (
+        ("active", "none", ["white", "pink", "assorted", "hiss"]),
+        ("p56", "telephone", ["brown"]),
+        ("rms", "hall", ["hiss"]),
+    ):
+        experiment["noise"] = {"path": "noise", "test": names, "snr": 5, "measure": measure}
+        tests = material(experiment).tests
+        for waveform in (heard(tests(Condition(name, 5, channel)))[0].waveform for name in names):
+            found.append(waveform @ np.random.default_rng(0).normal(size=len(waveform)))
+    assert MIXING_VERSION == 2
+    np.testing.assert_allclose(
+        found, [-0.3023, -1.7258, 1.6043, -7.6282, 8.4436, -10.2502], atol=1e-3
+    )
 
 
 def test_a_short_noise_at_another_rate_covers_the_speech(experiment, material, write_audio, random):

@@ -77,7 +77,7 @@ def test_enhancers_back_ends_and_norms_combine(experiment, evaluate, tmp_path):
     write_voices(voices := tmp_path / "many", 20, 6, 1.5)
     cube = evaluate(experiment | {"task": "verification"}, systems=list("abcde"), corpus=voices)
     assert (cube.eer.sel(snr=np.inf) < 0.33).all()
-    assert cube.closed_set.values.tolist() == [False, True, False, False, True]
+    assert not cube.closed_set.any()
     assert json.loads(cube.departures.values[-1]) == {"dictionary.prune": "usage"}
 
 
@@ -123,6 +123,7 @@ def test_seeds_and_channels_are_dimensions_only_as_lists(experiment, evaluate, w
 def test_a_score_depends_on_its_own_trial_alone(experiment, evaluate, own_voices):
     """Neither on the other models and tests, nor on gain."""
     experiment |= {"task": "verification", "systems": ["gmm-ubm", "gmm-svm", "rpca-tvs", "robust"]}
+    experiment["systems"] += ["sparse-a", "sparse-b"]
     experiment["params"]["norm"] = {"kind": "s"}
     names = [f"voice00{s}/take00{t}" for s in range(3) for t in range(3)]
     lines = [f"{int(a[:8] == b[:8])} {a} {b}" for a in names[::3] for b in names if a != b]
@@ -146,6 +147,24 @@ def test_a_score_depends_on_its_own_trial_alone(experiment, evaluate, own_voices
     assert (len(found[0]), len(found[1])) == (24, 5)
     for pair, scores in found[1].items():
         np.testing.assert_allclose(scores, found[0][pair], atol=0.02)
+
+
+def test_in_verification_no_score_depends_on_who_else_is_enrolled(experiment, evaluate, tmp_path):
+    write_voices(tmp_path / "others", 8, 4, 1.5, seed=1)
+    experiment["corpus"]["background"] = {"path": "others", "prefix": "other-"}
+    experiment |= {"task": "verification", "systems": list(RECIPES), "noise": {}}
+    found = []
+    for count in (3, 6):
+        shutil.copytree(
+            experiment["corpus"]["path"],
+            f"{count}",
+            ignore=lambda _, names, count=count: [n for n in names if n >= f"voice00{count}"],
+        )
+        evaluate(experiment, corpus=f"{count}", out=f"out{count}")
+        found.append(
+            open_results(f"out{count}", "scores").score.values.reshape(len(RECIPES), -1, count)
+        )
+    np.testing.assert_allclose(found[0], found[1][:, :6, :3], atol=2e-3, rtol=1e-3)
 
 
 def test_one_system_s_failure_spares_the_others(experiment, evaluate):
