@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from daskspk.arrays import Array
+from daskspk.arrays import TINY, Array
 from daskspk.metrics.detection import split
 
 BLOCK = 2**15
+# Another recording takes about this share of a target trial's lead over non-target ones (0.3 to
+# 0.6 for our systems on LibriSpeech). The guess counts for as much as so many speakers.
+USUAL_LOSS, GUESS_WORTH = 1 / 3, 2
 
 
 def cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
@@ -47,6 +50,25 @@ def train_calibration(terms: Array, is_target: Array, ridge: float) -> Array:
     model = LogisticRegression(alpha=ridge, class_weight=balance, solver="newton-cholesky")
     weights = model.fit((terms - mean) / spread, is_target).coef_[0] / spread
     return np.r_[weights, model.intercept_[0] - weights @ mean]  # type: ignore[no-any-return]
+
+
+def as_across_recordings(scores: Array, is_target: Array, easier: Array, speakers: Array) -> Array:
+    """Lower the target scores that lie within one recording to what they would be across two.
+
+    `scores` is (systems, conditions, trials). `easier` and `speakers` describe the target trials.
+    Each system's loss is measured on those that do cross, as far as their few speakers allow.
+    """
+    if not easier.any():
+        return scores
+    leads = scores[..., is_target] - scores[..., ~is_target].mean(axis=-1, keepdims=True)
+    within = np.maximum(leads[..., easier].mean(axis=-1), TINY)
+    count, loss = len(np.unique(speakers[~easier])), np.zeros(len(scores))
+    if count:
+        loss = np.clip(1 - leads[..., ~easier].mean(axis=(1, 2)) / within.mean(axis=1), 0, 1)
+    loss = (count * loss + GUESS_WORTH * USUAL_LOSS) / (count + GUESS_WORTH)
+    lowered = scores.copy()
+    lowered[..., np.flatnonzero(is_target)[easier]] -= (loss[:, None] * within)[..., None]
+    return lowered
 
 
 def _surprise(scores: Array) -> float:

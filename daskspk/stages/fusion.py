@@ -9,12 +9,14 @@ from daskspk.corpus.protocol import Pairs
 from daskspk.features.activity import quality_of
 from daskspk.features.pitch import voiced_share
 from daskspk.features.spectra import Analysis
-from daskspk.metrics.calibration import train_calibration
+from daskspk.metrics.calibration import as_across_recordings, train_calibration
 from daskspk.stages.front_end import levelled
 from daskspk.stages.mixing import Batch, listen
 from daskspk.stages.node import Values, stage
 from daskspk.stages.scoring import pick
 from daskspk.store import Artefact, Store, arrays_of
+
+MOST_OBSERVATIONS = 50  # that one speaker's target trials count for, however many there are
 
 
 @stage("features")
@@ -37,17 +39,23 @@ def train_fusion(
     easier: Array,
     ridge: float,
 ) -> Values:
-    """`scores` go by member, then by hearing of the trials; `quality`, if any, by hearing."""
+    """`scores` go by member, then by hearing of the trials; `quality`, if any, by hearing.
+
+    `easier` marks the target trials that lie within one recording, where the real ones do not.
+    """
     is_target, tests = trials["is_target"], trials["trial_test"]
-    matrix = np.concatenate([*arrays_of(scores, "scores")]).reshape(members, -1).T
-    hearings, sides = len(matrix) // len(tests), np.empty((len(matrix), 0))
+    speakers = trials["test_speaker"][tests][is_target]
+    each = np.concatenate([*arrays_of(scores, "scores")]).reshape(members, -1, len(tests))
+    matrix = as_across_recordings(each, is_target, easier, speakers).reshape(members, -1).T
+    hearings, sides = each.shape[1], np.empty((len(matrix), 0))
     if quality:
         each = np.concatenate([part["quality"] for part in quality])
         sides = each.reshape(hearings, -1, each.shape[1])[:, tests].reshape(len(matrix), -1)
     # Beyond what it was trained on, a linear weight could turn a member's scores upside down.
     bounds = np.percentile(sides, [2, 98], axis=0) if quality else np.empty((2, 0))
     terms = _terms(matrix, sides, bounds)
-    fusion = train_calibration(terms, np.tile(is_target, hearings), ridge)
+    repeats = hearings * len(speakers) / len(np.unique(speakers)) / MOST_OBSERVATIONS
+    fusion = train_calibration(terms, np.tile(is_target, hearings), ridge * max(repeats, 1))
     return {"fusion": fusion, "bounds": bounds.tolist()}
 
 

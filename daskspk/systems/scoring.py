@@ -30,7 +30,7 @@ BACK_ENDS: dict[str, Callable[[Params, Material], BackEnd]] = {
     "pitch": pitch_overlap,
     "embedding": embedding,
 }
-CALIBRATION = Fusion(side_information=False, ridge=0.01, copies=3)
+CALIBRATION = Fusion(side_information=False, ridge=1.5, copies=3)
 
 
 def scored(system: System, material: Material, hearings: Sequence[Hearing]) -> list[list[Node]]:

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from llreval.pav_rocch import PAV, ROCCH
 from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
-from scipy.special import logit
+from scipy.special import expit, logit
 
 import daskspk
 from daskspk import DaskspkError, metrics
 from daskspk.corpus.synthetic import write_voices
-from daskspk.metrics.calibration import train_calibration
+from daskspk.metrics.calibration import as_across_recordings, train_calibration
 from daskspk.store.results import open_results
 
 
@@ -34,6 +34,24 @@ def test_calibration_finds_the_true_ratio_of_two_gaussians(random):
     assert metrics.actual_dcf(ratios, labels) == pytest.approx(
         metrics.min_dcf(scores, labels), abs=0.01
     )
+
+
+def test_the_ridge_is_the_precision_of_a_prior(random):
+    labels = np.arange(400) < 40
+    scores = random.normal(2.0 * labels)
+    slope, offset = train_calibration(scores[:, None], labels, 7.0)
+    errors = (expit(slope * scores + offset) - labels) * np.where(labels, 1, 40 / 360)
+    standard = (scores - scores.mean()) / scores.std()
+    assert errors @ standard + 7.0 * slope * scores.std() == pytest.approx(0, abs=0.02)
+
+
+def test_targets_within_a_recording_are_lowered_to_those_across(random):
+    is_target, easier = np.arange(4000) < 2000, np.arange(2000) < 1000
+    leads = np.array([[np.where(easier, 6.0, 2.0)], [np.full(2000, 3.0)]])  # the second is unmoved
+    scores = random.normal(size=(2, 1, 4000)) + np.pad(leads, ((0, 0), (0, 0), (0, 2000)))
+    lowered = as_across_recordings(scores, is_target, easier, np.arange(2000) // 10)
+    np.testing.assert_allclose(lowered[:, 0, :1000].mean(axis=1), [2, 3], atol=0.15)
+    np.testing.assert_array_equal(lowered[..., 1000:], scores[..., 1000:])
 
 
 def test_the_cube_s_figures_follow_from_its_scores(experiment, evaluate):
@@ -66,7 +84,7 @@ def test_calibration_comes_from_the_development_role_alone(task, experiment, eva
     experiment |= {"task": task, "protocol": {"test": 3, "development": 0.4}}
     experiment["noise"] |= {"train": "pink", "train_snr": [5, 15]}
     cube = evaluate(experiment, corpus="many")
-    assert (cube.act_dcf >= cube.min_dcf).all()
+    assert cube.act_dcf_pooled < min(cube.min_dcf_pooled + 0.25, 1)
     assert cube.cllr_calibrated_pooled < cube.min_cllr_pooled + 0.25 < 1
     experiment["noise"]["test"] = "brown"
     evaluate(experiment, corpus="many")

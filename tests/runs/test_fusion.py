@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from daskspk import DaskspkError
+from daskspk.audio.voices import Voice
 from daskspk.corpus.synthetic import write_voices
 from daskspk.store.results import open_results
 
@@ -58,3 +59,41 @@ def test_a_fusion_is_linear_in_its_members_and_ignores_a_useless_one(
 def test_bad_members_are_refused(members, phrase, experiment, evaluate):
     with pytest.raises(DaskspkError, match=phrase):
         evaluate(experiment | {"system": {"both": {"members": members}}}, systems=["both"])
+
+
+def test_development_trials_are_enrolled_in_noise_when_the_real_ones_are(
+    experiment, crowd, evaluate
+):
+    experiment |= {"task": "verification", "protocol": {"speakers": 10, "development": 0.5}}
+    experiment["noise"] = {
+        "test": "white",
+        "snr": 0,
+        "train": "white",
+        "train_snr": 0,
+        "applies_to": "both",
+    }
+    cube = evaluate(experiment, corpus=crowd).sel(snr=0).squeeze()
+    assert cube.cllr_calibrated < cube.min_cllr + 0.15
+    experiment["noise"]["applies_to"] = "test"
+    evaluate(experiment, corpus=crowd)
+    assert evaluate.computed["calibrate"]
+
+
+def test_a_calibration_learnt_within_recordings_holds_across_them(evaluate, write_audio, random):
+    """Each sitting has a microphone of its own, and only the evaluated speakers have two."""
+    for number in range(36):
+        voice, sittings = Voice.draw(random), "ab" if number < 12 else "a"
+        for sitting in sittings:
+            microphone = np.r_[1, random.normal(0, 0.3, 5)]
+            for take in range(4):
+                speech = np.convolve(voice.speak(1.2, 8000, random), microphone) / 3
+                write_audio(f"voices/{number}/{sitting}/{take}.wav", speech)
+    experiment = {
+        "task": "verification",
+        "systems": ["exemplar"],
+        "corpus": {"path": "voices"},
+        "protocol": {"speakers": 12, "recordings": "different", "enrol": 2, "development": 0.6},
+    }
+    cube = evaluate(experiment).squeeze()
+    assert cube.cllr_calibrated < cube.min_cllr + 0.25
+    assert cube.act_dcf < 1
