@@ -1,5 +1,6 @@
 """The functions that programs call to run experiments."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,17 +16,24 @@ from daskspk.engine.estimates import Estimate, estimate
 from daskspk.engine.findings import Findings, findings
 from daskspk.engine.preparation import Prepared, Request, prepare
 from daskspk.engine.progress import Progress
+from daskspk.engine.publishing import Destination
 from daskspk.engine.status import Journal
 from daskspk.errors import DaskspkError
 from daskspk.places import Place, absolute
 from daskspk.report.page import write_report
-from daskspk.settings.loading import Config, load
+from daskspk.settings import Experiment
+from daskspk.settings.loading import Config, file_of, load
 from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
 
 
 class SystemFailedWarning(UserWarning):
     """Some cells are NaN. The cube's `failure` coordinate says why."""
+
+
+class _Printed(Progress):
+    def say(self, text: str) -> None:
+        print(text, file=sys.stderr)
 
 
 def evaluate(
@@ -50,18 +58,33 @@ def evaluate(
     Finished work is kept in `store`, and used again unless `redo` names its system. With `out`,
     the cube and raw scores go to OUT/results.zarr and the report to OUT/report.html.
 
+    The cube that is returned has the systems of this call. Those of earlier runs of the same
+    experiment stay in OUT beside them, and `open_cube` gives them all. Figures that the run would
+    replace are kept in OUT/previous.zarr. `progress` is told, or else standard error.
+
     Raises `DaskspkError` for anything that the user can mend.
     """
     overrides = {"corpus": corpus, "noise": noise, "systems": systems, "max_speakers": max_speakers}
-    request, to = Request.of(load(config, **overrides), redo), _destination(store, out)  # type: ignore[arg-type]
+    request = Request.of(load(config, **overrides), redo)  # type: ignore[arg-type]
+    return run_to(destination(request.experiment, store, out), request, client, workers, progress)
+
+
+def run_to(
+    to: Destination,
+    request: Request,
+    client: Cluster = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> xr.Dataset:
+    """`evaluate`, once its arguments are checked."""
     with (
-        Journal(to.store, to.out, progress or Progress()) as journal,
+        Journal(to.store, to.out, progress or _Printed()) as journal,
         Workers(to.store, journal, client, workers) as cluster,
     ):
         cube = engine.run(request, to, cluster, journal)
     for name, cause in zip(cube.system.values, cube.failure.values, strict=True):
         if cause:
-            warnings.warn(f"{name} failed in {cause}", SystemFailedWarning, stacklevel=2)
+            warnings.warn(f"{name} failed in {cause}", SystemFailedWarning, stacklevel=3)
     return cube
 
 
@@ -80,7 +103,8 @@ def submit(
     Returns a future of the cube. The run goes on if the future is dropped or this process ends,
     so the workers must be able to write to `out`. The rest is as in `evaluate`.
     """
-    request, to = Request.of(load(config, **overrides), redo), _destination(store, out)
+    request = Request.of(load(config, **overrides), redo)
+    to = destination(request.experiment, store, out)
     with Journal(to.store, to.out, progress or Progress()) as journal:
         cluster = Workers(to.store, journal, client)  # left open, for the future's sake
         if cluster.profile and not cluster.profile.is_standing:
@@ -133,8 +157,9 @@ def surveyed(
         yield persist(lambda: prepare(request, kept, cluster, journal), kept), cluster
 
 
-def _destination(store: Place | None, out: Place | None) -> engine.Destination:
+def destination(experiment: Experiment, store: Place | None, out: Place | None) -> Destination:
     kept = Store.open(store or DEFAULT_STORE)
     if out is not None:
         results.check_writable(out)
-    return engine.Destination(kept, None if out is None else absolute(out), write_report)
+    place = None if out is None else absolute(out)
+    return Destination(kept, place, write_report, file_of(experiment))

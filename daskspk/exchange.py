@@ -1,6 +1,7 @@
 """Results out to other programs, and other toolkits' scores in."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,16 @@ import xarray as xr
 from daskspk import api
 from daskspk.engine.audio_export import export_audio
 from daskspk.engine.outline import Outline
-from daskspk.engine.status import status
+from daskspk.engine.preparation import Request
+from daskspk.engine.publishing import setup_at
+from daskspk.engine.recalling import experiment_of, store_of
 from daskspk.errors import DaskspkError, unknown
-from daskspk.places import Place, absolute
+from daskspk.places import Place, absolute, is_url
 from daskspk.report import formats
 from daskspk.settings import Experiment
-from daskspk.store.results import open_results
+from daskspk.store.results import Results, location, open_results
 
+OVERRIDES = ("corpus", "noise", "systems", "max_speakers")
 SUFFIXES = {".csv": "csv", ".tex": "latex", ".md": "markdown", ".nc": "netcdf"}
 FORMATS = (*SUFFIXES.values(), "kaldi", "audio")
 
@@ -34,8 +38,12 @@ def export(
     "kaldi" (scores and trials) and "audio" (what the systems heard) make a folder. The audio is
     mixed again from the run's corpus and store, for which `options` are as in `evaluate`.
     """
-    cube, path = open_results(out), Path(to).expanduser()
-    format = format or SUFFIXES.get(path.suffix.lower())
+    if is_url(place := absolute(to)):
+        raise DaskspkError(f"an export goes to this machine's disk; give a path in place of {to}")
+    # Damage must show before anything is written.
+    (results := Results.at(out)).verify()
+    cube, path = results.open(), Path(place)
+    format = format or SUFFIXES.get(Path(to).suffix.lower())
     if format not in FORMATS:
         raise DaskspkError(
             unknown("format", format, FORMATS)
@@ -46,41 +54,58 @@ def export(
         raise DaskspkError(f"{path} is not an empty folder; choose a new one")
     path.parent.mkdir(parents=True, exist_ok=True)
     if format == "audio":
-        with api.surveyed(_experiment(cube), **_with_store(out, options)) as (prepared, cluster):
-            if Outline.of(plan := prepared.checked()).attributes["trials"] != cube.attrs["trials"]:
-                raise DaskspkError(f"the corpus has changed since {out} was made; run it again")
-            export_audio(plan, cluster.store, path, pcm16)
+        _export_audio(out, cube, path, pcm16, options)
     elif format == "kaldi":
-        formats.write_kaldi(cube, open_results(out, "scores"), path)
+        formats.write_kaldi(cube, results.open("scores"), path)
     elif format == "netcdf":
         cube.drop_encoding().to_netcdf(path, engine="scipy")
     elif format == "csv":
         formats.write_csv(cube, path)
     else:
         render = formats.latex if format == "latex" else formats.markdown
-        path.write_text(render(cube, open_results(out, "draws"), metric), "utf-8")
+        path.write_text(render(cube, results.open("draws"), metric), "utf-8")
 
 
 def score(out: Place, name: str, folder: Place, **options: Any) -> xr.Dataset:
     """Add a system to the results in OUT, from scores made on its exported audio.
 
-    Each condition's folder holds a file `scores`. `options` are as in `evaluate`.
+    Each condition's folder holds a file `scores`. The other systems stay as they are, and the cube
+    that is returned has them too. `options` are as in `evaluate`.
     """
-    experiment = _experiment(cube := open_results(out))
-    if name in cube.system.values and "scores" not in experiment.system.get(name, {}):
+    (results := Results.at(out)).verify()
+    cube, setup = results.open(), setup_at(location(out))
+    known = json.loads(cube.attrs["experiment"])
+    taken = name in (*cube.system.values, *known["systems"], *known["system"])
+    if taken and "scores" not in known["system"].get(name, {}):
         raise DaskspkError(f"{out} has a system called {name} already; choose another name")
-    update = {
-        "systems": tuple(dict.fromkeys([*experiment.systems, name])),
-        "system": experiment.system | {name: {"scores": absolute(folder)}},
-    }
-    return api.evaluate(experiment.model_copy(update=update), out=out, **_with_store(out, options))
+    experiment, store = _recalled(out, cube, options)
+    update = {"systems": (name,), "system": {name: {"scores": absolute(folder)}}}
+    request = Request.of(experiment.model_copy(update=update), options.pop("redo", ()))
+    api.run_to(replace(api.destination(experiment, store, out), adds_to=setup), request, **options)
+    return open_results(out)
 
 
-def _experiment(cube: xr.Dataset) -> Experiment:
-    folder, about = Path(cube.attrs["folder"]), "the experiment in these results"
-    extra = {"file": about, "folder": folder, "axes": cube.attrs["axes"].split()}
-    return Experiment.read(json.loads(cube.attrs["experiment"]) | extra, about, folder)
+def _export_audio(
+    out: Place, cube: xr.Dataset, to: Path, pcm16: bool, options: dict[str, Any]
+) -> None:
+    if "audio" not in cube.attrs:
+        raise DaskspkError(
+            f"{out} was made by an earlier daskspk, which mixed the audio in another way; run the "
+            "experiment again, and export those results"
+        )
+    experiment, store = _recalled(out, cube, options)
+    with api.surveyed(experiment, store=store, **options) as (prepared, cluster):
+        today = Outline.of(plan := prepared.checked()).attributes
+        if any(today[name] != cube.attrs[name] for name in ("trials", "audio")):
+            raise DaskspkError(
+                f"the audio would not be what the systems in {out} heard: the corpus, the noise or "
+                "daskspk has changed. Name the same files with --corpus and --noise, or run the "
+                "experiment again"
+            )
+        export_audio(plan, cluster.store, to, pcm16)
 
 
-def _with_store(out: Place, options: dict[str, Any]) -> dict[str, Any]:
-    return options | {"store": options.get("store") or status(out).store}
+def _recalled(out: Place, cube: xr.Dataset, options: dict[str, Any]) -> tuple[Experiment, Place]:
+    """The experiment and its store. The options that override them are taken out of `options`."""
+    overrides = {name: options.pop(name) for name in OVERRIDES if name in options}
+    return experiment_of(out, cube, **overrides), options.pop("store", None) or store_of(out, cube)

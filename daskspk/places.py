@@ -1,6 +1,8 @@
-"""Paths and URLs, treated alike."""
+"""Paths and URLs, treated alike. A local path is never read as a URL or as a pattern."""
 
+import os
 import re
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
@@ -22,7 +24,8 @@ def absolute(place: Place, folder: Path | None = None) -> str:
     """A full path, or a URL. Results and logs repeat places, so none may hold a secret."""
     text = str(place).removeprefix("file://")
     if not is_url(text):
-        return str(((folder or Path()) / Path(text).expanduser()).resolve())
+        # Unlike Path's, this leaves a name such as ~draft alone if it is no user's.
+        return str(((folder or Path()) / os.path.expanduser(text)).resolve())  # noqa: PTH111
     if re.search(r"://[^/@]*:[^@]*@|\?[^/]*=", text):
         raise DaskspkError(
             f"a {text.partition(':')[0]} URL holds a password or a token; take it out, and give "
@@ -51,3 +54,22 @@ def path_of(place: Place) -> Path:
 
     filesystem(str(place))
     return cast(Path, UPath(str(place), use_listings_cache=False))
+
+
+def moved_with(path: str, before: str, after: str) -> str:
+    """Where a path would be if it had moved along with something that went from before to after.
+
+    >>> moved_with("/old/data", "/old/runs/a", "/home/new/runs/a")
+    '/home/new/data'
+    """
+    if not all(place.startswith("/") for place in (path, before, after)):
+        return path
+    return os.path.normpath(f"{after}/{os.path.relpath(path, before)}")
+
+
+def matches(pattern: str) -> Iterable[Path]:
+    """The part of a pattern that exists is taken as it stands, even if it has brackets in it."""
+    whole = path_of(pattern)
+    fixed = next((p for p in (whole, *whole.parents) if p.exists()), whole)
+    rest = pattern[len(str(fixed)) :].strip("/")
+    return fixed.glob(rest) if rest else [fixed]

@@ -20,9 +20,11 @@ cluster_option = click.option(
     metavar="PROFILE|ADDRESS",
     help="A cluster profile (a TOML file), or the address of a Dask scheduler.",
 )
+corpus_option = click.option("--corpus", metavar="PATH", help="Use this in place of corpus.path.")
+noise_option = click.option("--noise", metavar="PATH", help="Use this in place of noise.path.")
 _OVERRIDES = [
-    click.option("--corpus", metavar="PATH", help="Use this in place of corpus.path."),
-    click.option("--noise", metavar="PATH", help="Use this in place of noise.path."),
+    corpus_option,
+    noise_option,
     click.option(
         "--system",
         "systems",

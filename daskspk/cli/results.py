@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from daskspk.cli.options import workers_option
+from daskspk.cli.options import corpus_option, noise_option, workers_option
 
 metric_option = click.option(
     "--metric", metavar="NAME", help="A variable of the cube.  [default: accuracy or eer, by task]"
@@ -60,6 +60,8 @@ def report(out: str, to: str | None) -> None:
 @metric_option
 @click.option("--pcm16", is_flag=True, help="16-bit audio, for Kaldi's programs. It is not exact.")
 @click.option("--store", metavar="DIR|URL", help="For audio.  [default: the run's]")
+@corpus_option
+@noise_option
 def export(**options: Any) -> None:
     """Write the results in OUT to the file or new folder TO."""
     from daskspk import exchange
@@ -75,19 +77,14 @@ def export(**options: Any) -> None:
 @click.option(
     "--store", metavar="DIR|URL", help="Where finished work is kept.  [default: the run's]"
 )
+@corpus_option
+@noise_option
 @workers_option
 def score(out: str, name: str, folder: str, **options: Any) -> None:
     """Add a system NAME to the results in OUT, from the files FOLDER/CONDITION/scores."""
-    import json
-
     from daskspk import exchange
     from daskspk.cli.terminal import Bars, print_results
-    from daskspk.places import absolute
 
     with Bars() as bars:
         cube = exchange.score(out, name, folder, progress=bars, **options)
     print_results(cube, out)
-    quoted, path = (json.dumps(text, ensure_ascii=False) for text in (name, absolute(folder)))
-    click.echo(
-        f"To keep it in later runs, add it to `systems`, and:\n[system.{quoted}]\nscores = {path}"
-    )

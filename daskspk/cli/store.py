@@ -1,5 +1,6 @@
 """Commands that look after a store."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -29,8 +30,9 @@ def _list(store: str | None) -> None:
     from daskspk.store import keeping
 
     print_usage(keeping.usage(opened := _open(store)))
-    for record in keeping.kept_results(opened).values():
-        click.echo(f"kept for {record['out']}: {len(record['keys']):,} artefacts")
+    for record, found_at in keeping.kept_results(opened).values():
+        place = found_at or f"{record.places(opened)[0]} (not found)"
+        click.echo(f"kept for {place}: {len(record.keys):,} artefacts")
 
 
 @store.command("verify")
@@ -47,12 +49,28 @@ def _verify(store: str | None) -> None:
 @store.command("clean")
 @store_option
 @click.option("--dry-run", is_flag=True, help="Only say how much would go.")
-def _clean(store: str | None, dry_run: bool) -> None:
-    """Remove what no kept result and no live run needs."""
+@click.option(
+    "--forget",
+    multiple=True,
+    metavar="OUT",
+    help="Also remove the work of these results, which you have deleted; may be repeated.",
+)
+def _clean(store: str | None, dry_run: bool, forget: tuple[str, ...]) -> None:
+    """Remove what no results and no live run need."""
     from rich.filesize import decimal
 
     from daskspk.store import keeping
 
-    freed = keeping.clean(_open(store), dry_run=dry_run)
+    freed = keeping.clean(opened := _open(store), forget=forget, dry_run=dry_run)
     verb = "Would remove" if dry_run else "Removed"
     click.echo(f"{verb} {freed.artefacts:,} artefacts, {decimal(freed.bytes)}.")
+    lost = {
+        record.places(opened)[0]
+        for record, found_at in keeping.kept_results(opened).values()
+        if not (found_at or any(record.is_named_by(out, opened) for out in forget))
+    }
+    for place in sorted(lost):
+        click.echo(
+            f"Kept the work of results that were written to {place} and cannot be found. "
+            f"To remove it, add: --forget {shlex.quote(place)}"
+        )

@@ -7,7 +7,7 @@ from daskspk.audio.decoding import EXTENSIONS
 from daskspk.audio.mixing import ASSORTED, COLOURS
 from daskspk.corpus.files import audio_files, stem
 from daskspk.errors import DaskspkError, refuse, unknown
-from daskspk.places import path_of
+from daskspk.places import matches, path_of
 from daskspk.settings.experiment import Channel, Noise
 
 FROM_SPEECH = ("babble", "speech-shaped")
@@ -58,11 +58,8 @@ def _without_twins(files: list[str]) -> list[str]:
 
 
 def _matching(pattern: str, name: str) -> list[str]:
-    # The pattern's own folder may have brackets in its name.
-    whole = path_of(pattern)
-    fixed = next((p for p in (whole, *whole.parents) if p.exists()), whole)
-    rest, files = pattern[len(str(fixed)) :].strip("/"), []
-    for match in fixed.glob(rest) if rest else [fixed]:
+    files = []
+    for match in matches(pattern):
         if match.is_dir():
             files += ["/".join((str(match), *p)) for p in audio_files(str(match), NOISE_EXTENSIONS)]
         elif match.suffix.lower() in NOISE_EXTENSIONS and not match.name.startswith("."):

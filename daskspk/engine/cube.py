@@ -24,7 +24,11 @@ SOURCES = {CELL: "cells", POOLED: "pools", ("seed",): "trials"}
 
 
 def assemble(outline: Outline, store: Store, failures: Mapping[str, Failure]) -> xr.Dataset:
-    """A cell that is not in the store is NaN."""
+    return figures(outline, store, _causes(outline, failures))
+
+
+def figures(outline: Outline, store: Store, causes: list[str]) -> xr.Dataset:
+    """A cell that is not in the store is NaN. `causes` has each system's failure, or ""."""
     axes = outline.axes | {"false_alarm": FALSE_ALARMS.tolist()}
     keys = {key for each in outline.keys.values() for key in each} & store.finished()
     notes = {key: mark["notes"] for key, mark in marks_of(store, keys).items()}
@@ -47,11 +51,10 @@ def assemble(outline: Outline, store: Store, failures: Mapping[str, Failure]) ->
         typed = values if dtype == "float64" else np.nan_to_num(values).astype(dtype)
         variables[name] = (dims, typed, {"long_name": meaning})
 
-    described = outline.systems | {"failure": _causes(outline, failures)}
+    described = outline.systems | {"failure": causes}
     coordinates = {name: ("system", labels(each)) for name, each in described.items()}
     cube = xr.Dataset(variables, {n: labels(each) for n, each in axes.items()} | coordinates)
-    cube.attrs = outline.attributes | {"run": fingerprint([outline, described["failure"]])}
-    cube.attrs["failed"] = sum(map(bool, described["failure"]))
+    cube.attrs = dict(outline.attributes)
     experiment = json.loads(cube.attrs["experiment"])
     cube["snr"].attrs |= {"units": "dB", "measure": experiment["noise"]["measure"]}
     for name in map(str, cube.data_vars):
@@ -59,7 +62,18 @@ def assemble(outline: Outline, store: Store, failures: Mapping[str, Failure]) ->
             named = [point for key, point in OPERATING_POINTS.items() if key in name]
             cube[name].attrs |= named[0] if named else experiment["metrics"]
             cube[name].attrs["normalised_by"] = "min(c_miss * p_target, c_fa * (1 - p_target))"
-    return squeezed(cube, outline)
+    return stamped(squeezed(cube, outline))
+
+
+def stamped(cube: xr.Dataset) -> xr.Dataset:
+    """With the count of `failed` systems, and the id `run`: a hash of all that the cube holds."""
+    about = {name: value for name, value in cube.attrs.items() if name not in ("run", "failed")}
+    values = {
+        name: each.values.astype(float) if each.dtype.kind in "biuf" else each.values.tolist()
+        for name, each in cube.variables.items()
+    }
+    run = fingerprint([values, about | {"experiment": json.loads(about["experiment"])}])
+    return cube.assign_attrs(run=run, failed=sum(map(bool, cube.failure.values)))
 
 
 def squeezed(cube: xr.Dataset, outline: Outline) -> xr.Dataset:

@@ -1,39 +1,135 @@
-"""Two of the groups beside the cube: the bootstrap's draws, and what each system cost."""
+"""The groups beside the cube. Each system's part comes from the store, or from earlier results."""
 
 from collections import Counter
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
+from zarr.storage import LocalStore
 
-from daskspk.engine.cube import labels, squeezed
+from daskspk.arrays import Array
+from daskspk.engine.cube import figures, labels, squeezed
+from daskspk.engine.merging import joined
 from daskspk.engine.outline import Outline
 from daskspk.engine.plan import Plan
+from daskspk.engine.raw_scores import write_scores
 from daskspk.metrics.bootstrap import DRAWS
 from daskspk.stages.node import walk
 from daskspk.store import Artefact, Store
 from daskspk.store.artefact import in_parallel, marks_of
 from daskspk.store.cube_schema import CELL, DRAWN, POOLED
+from daskspk.store.replacing import write_group
+from daskspk.store.results import Results
+
+type Seconds = dict[str, dict[str, float]]  # by system and stage
 
 
-def write_draws(outline: Outline, store: Store, path: Path) -> None:
-    finished, variables = store.finished(), {}
+@dataclass(frozen=True)
+class Computed:
+    """The systems of one run, in the store. JSON can hold the rest, to mend the results from."""
 
-    def draws(key: str) -> np.ndarray:
-        blank = np.full((len(DRAWN), DRAWS), np.nan, np.float32)
-        return Artefact(store, key)["draws"] if key in finished else blank
+    store: Store
+    outline: Outline
+    causes: list[str]  # of each system's failure
+    cost: Seconds
+    cells: dict[str, list[list[str]]]  # the keys of the scores, by system, condition and seed
+    trials: list[int]  # how many each seed has
 
-    for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
-        values = np.array(in_parallel(draws, outline.keys[kind], store))
-        shape = [len(outline.axes[d]) for d in dims]
-        for i, name in enumerate(DRAWN):
-            variables[name + suffix] = ((*dims, "draw"), values[:, i].reshape(*shape, DRAWS))
-    del variables["accuracy_pooled"]
-    group = xr.Dataset(variables, {name: labels(outline.axes[name]) for name in CELL})
-    squeezed(group, outline).to_zarr(path, group="draws", consolidated=False)
+    @classmethod
+    def of(cls, plan: Plan, outline: Outline, causes: list[str], store: Store) -> Self:
+        repeats = plan.repeats.values()
+        cells = {
+            name: [[r.cells[name, condition].key for r in repeats] for condition in plan.conditions]
+            for name in outline.axes["system"]
+        }
+        trials = [sum(len(fold.protocol.trials) for fold in repeat.folds) for repeat in repeats]
+        return cls(store, outline, causes, _cost(plan, store), cells, trials)
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any], store: Store) -> Self:
+        rest = {name: value for name, value in values.items() if name != "outline"}
+        return cls(store, Outline(**values["outline"]), **rest)
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("causes", "cost", "cells", "trials")}
+        return plain | {"outline": vars(self.outline)}
+
+    @cached_property
+    def _finished(self) -> set[str]:
+        return self.store.finished()
+
+    def cube(self) -> xr.Dataset:
+        return figures(self.outline, self.store, self.causes)
+
+    def draws(self) -> xr.Dataset:
+        outline, finished, variables = self.outline, self._finished, {}
+
+        def read(key: str) -> Array:
+            blank = np.full((len(DRAWN), DRAWS), np.nan, np.float32)
+            return Artefact(self.store, key)["draws"] if key in finished else blank
+
+        for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
+            values = np.array(in_parallel(read, outline.keys[kind], self.store))
+            shape = [len(outline.axes[d]) for d in dims]
+            for i, name in enumerate(DRAWN):
+                variables[name + suffix] = ((*dims, "draw"), values[:, i].reshape(*shape, DRAWS))
+        del variables["accuracy_pooled"]
+        return squeezed(xr.Dataset(variables, {n: labels(outline.axes[n]) for n in CELL}), outline)
+
+    def scores(self, system: str, conditions: slice) -> Array:
+        def read(key: str, size: int) -> Array:
+            if key in self._finished:
+                return Artefact(self.store, key)["scores"]
+            return np.full(size, np.nan, np.float32)
+
+        rows = self.cells[system][conditions]
+        return np.array([np.concatenate([*map(read, r, self.trials, strict=True)]) for r in rows])
 
 
-def write_cost(plan: Plan, store: Store, path: Path) -> None:
+@dataclass(frozen=True)
+class Saved:
+    """The systems of earlier results."""
+
+    results: Results
+
+    @cached_property
+    def raw(self) -> xr.Dataset:
+        return self.results.open("scores")
+
+    @cached_property
+    def cost(self) -> Seconds:
+        seconds: Seconds = self.results.open("cost").cpu_seconds.to_pandas().to_dict("index")
+        return seconds
+
+    def draws(self) -> xr.Dataset:
+        return self.results.open("draws")
+
+    def scores(self, system: str, conditions: slice) -> Array:
+        return np.asarray(self.raw.score.sel(system=system)[conditions])
+
+
+type Sources = Mapping[str, Computed | Saved]  # by system, in the cube's order
+
+
+def write_groups(sources: Sources, index: xr.Dataset, to: LocalStore) -> None:
+    names, distinct = list(sources), {id(source): source for source in sources.values()}.values()
+    write_scores(index, names, lambda name, conditions: sources[name].scores(name, conditions), to)
+    draws = [s.draws().sel(system=[n for n in names if sources[n] is s]) for s in distinct]
+    write_group(joined(draws, names), to, "draws")
+
+    spent = [source.cost[name] for name, source in sources.items()]
+    stages = list(dict.fromkeys(stage for own in spent for stage in own))
+    seconds = np.array([[own.get(stage, 0) for stage in stages] for own in spent], float)
+    coordinates = {"system": labels(names), "stage": labels(stages)}
+    write_group(
+        xr.Dataset({"cpu_seconds": (("system", "stage"), seconds)}, coordinates), to, "cost"
+    )
+
+
+def _cost(plan: Plan, store: Store) -> Seconds:
     """Measured, and so kept out of the cube. Work that systems share counts in each of them."""
     marks, spent = marks_of(store, store.finished().intersection(plan.keys())), {}
     for system in plan.inputs.systems:
@@ -41,9 +137,4 @@ def write_cost(plan: Plan, store: Store, path: Path) -> None:
         for node in walk(plan.figures_of(system.name)):
             if node.key in marks:
                 own[node.stage.label] += marks[node.key].get("seconds", 0)
-    stages = list(dict.fromkeys(stage for own in spent.values() for stage in own))
-    seconds = np.array([[own[stage] for stage in stages] for own in spent.values()], float)
-    xr.Dataset(
-        {"cpu_seconds": (("system", "stage"), seconds)},
-        {"system": labels(list(spent)), "stage": labels(stages)},
-    ).to_zarr(path, group="cost", consolidated=False)
+    return {name: dict(own) for name, own in spent.items()}

@@ -1,27 +1,30 @@
 """The raw scores and the record of each mixture, written beside the cube a cell at a time."""
 
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
 import zarr
+from zarr.storage import LocalStore
 
 from daskspk.arrays import Array
 from daskspk.engine.plan import Plan, Repeat
 from daskspk.store import Artefact, Store
+from daskspk.store.replacing import write_group
 from daskspk.systems.material import Condition
 
 CHUNK = 2**21
 
 
-def write_scores(plan: Plan, store: Store, path: Path) -> None:
-    """The group `scores`. The tests, models and trials of all seeds lie end to end."""
-    finished, repeats = store.finished(), plan.repeats.values()
-    index = _index(plan, store)
-    index.to_zarr(path, group="scores", consolidated=False)
-    shape = (len(plan.inputs.systems), len(plan.conditions), index.sizes["trial"])
+def write_scores(
+    index: xr.Dataset, systems: list[str], read: Callable[[str, slice], Array], to: LocalStore
+) -> None:
+    """The group `scores`. `read` gives a system's scores in some of the conditions."""
+    index = index.drop_dims("system", errors="ignore")
+    write_group(index.assign_coords(system=np.array(systems, object)), to, "scores")
+    shape = (len(systems), index.sizes["condition"], index.sizes["trial"])
     size = -(-shape[2] // -(-shape[2] // CHUNK))
-    scores = zarr.open_group(path, path="scores").create_array(
+    scores = zarr.open_group(to, path="scores").create_array(
         "score",
         shape=shape,
         dtype="float32",
@@ -30,20 +33,14 @@ def write_scores(plan: Plan, store: Store, path: Path) -> None:
         compressors=[zarr.codecs.Crc32cCodec()],
         dimension_names=("system", "condition", "trial"),
     )
-
-    def cell(repeat: Repeat, system: str, condition: Condition) -> Array:
-        if (key := repeat.cells[system, condition].key) in finished:
-            return Artefact(store, key)["scores"]
-        return np.full(sum(len(fold.protocol.trials) for fold in repeat.folds), np.nan, np.float32)
-
-    for i, system in enumerate(plan.inputs.systems):
+    for i, system in enumerate(systems):
         for start in range(0, shape[1], together):
-            conditions = plan.conditions[start : start + together]
-            rows = [np.concatenate([cell(r, system.name, c) for r in repeats]) for c in conditions]
-            scores[i, start : start + together] = np.array(rows)
+            conditions = slice(start, start + together)
+            scores[i, conditions] = read(system, conditions)
 
 
-def _index(plan: Plan, store: Store) -> xr.Dataset:
+def index_of(plan: Plan, store: Store) -> xr.Dataset:
+    """All of the group but the scores. The tests, models and trials of all seeds lie end to end."""
     parts, tests, models = [], 0, 0
     for seed, repeat in plan.repeats.items():
         trials, listed = (
@@ -77,7 +74,6 @@ def _index(plan: Plan, store: Store) -> xr.Dataset:
             for name, (dims, _) in parts[0].items()
         },
         {
-            "system": np.array([system.name for system in plan.inputs.systems], object),
             "noise": ("condition", np.array([name or "clean" for name in noises], object)),
             "snr": ("condition", np.array(snrs)),
             "channel": ("condition", np.array(channels, object)),

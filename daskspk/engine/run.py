@@ -1,8 +1,5 @@
 """A whole run: survey, plan, compute, assemble. The same steps finish a detached one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import xarray as xr
 from distributed import Future, fire_and_forget, worker_client
 
@@ -10,22 +7,14 @@ from daskspk.engine.cluster import Workers
 from daskspk.engine.cube import assemble
 from daskspk.engine.driver import compute, missing, persist
 from daskspk.engine.estimates import refuse_too_large
-from daskspk.engine.groups import write_cost, write_draws
 from daskspk.engine.outline import Outline
 from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
-from daskspk.engine.raw_scores import write_scores
+from daskspk.engine.publishing import Destination, publish
 from daskspk.engine.status import Journal
 from daskspk.errors import DaskspkError, refuse
-from daskspk.store import Store, keeping, results
-
-
-@dataclass(frozen=True)
-class Destination:
-    store: Store
-    out: str | None
-    report: Callable[[str], object]  # called on `out` once the results are there
+from daskspk.store import Store, results
 
 
 def run(request: Request, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
@@ -95,7 +84,7 @@ def _admit(plan: Plan, store: Store, workers: Workers) -> bool:
 
 def _finish(plan: Plan, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
     store, outline, failures = to.store, Outline.of(plan), {}
-    journal.claim(keys := plan.keys())
+    journal.claim(plan.keys())
     if _admit(plan, store, workers):
         journal.outline(outline)
         failures = compute(plan.targets, store, workers.schedule, journal)
@@ -106,15 +95,7 @@ def _finish(plan: Plan, to: Destination, workers: Workers, journal: Journal) -> 
     if cube.eer.isnull().all():
         journal.outline(None)
         refuse("every system failed", failed)
-    if to.out and not keeping.is_current(store, to.out, cube.attrs["run"]):
-        # Results with holes in them push whole ones aside, and not away.
-        whole = not results.attributes(to.out).get("failed", 1)
-        with results.replacing(to.out, keep_old=whole and bool(failed)) as draft:
-            cube.to_zarr(draft, consolidated=False)
-            write_scores(plan, store, draft)
-            write_draws(outline, store, draft)
-            write_cost(plan, store, draft)
-        to.report(to.out)
-        keeping.keep(store, to.out, cube.attrs["run"], keys)
+    if to.out:
+        publish(plan, outline, cube, to, journal)
     journal.outline(None)
     return cube

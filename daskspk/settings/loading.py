@@ -9,10 +9,12 @@ from typing import Any
 from daskspk.errors import DaskspkError
 from daskspk.places import absolute
 from daskspk.settings.experiment import Experiment
+from daskspk.settings.section import Section
 
 type Config = str | PathLike[str] | Mapping[str, Any] | Experiment
 
 LARGEST_FILE = 2**20
+NO_FILE = "the experiment"  # what messages call one that is given as a dict
 
 
 def load(
@@ -25,28 +27,40 @@ def load(
 ) -> Experiment:
     """Read a TOML file, or a dict of the same shape whose paths start at the working folder."""
     if isinstance(config, Experiment):
-        return config
-    if isinstance(config, Mapping):
-        values, file, folder = dict(config), "the experiment", Path.cwd()
+        values, file, folder = dict(vars(config)), config.file, config.folder
+    elif isinstance(config, Mapping):
+        values, file, folder = dict(config), NO_FILE, Path.cwd()
     else:
         values, file, folder = read_toml(Path(config)), str(config), Path(config).absolute().parent
+    changes: dict[str, Any] = {"systems": systems} if systems else {}
     for table, path in (("corpus", corpus), ("noise", noise)):
         if path is not None:
             given = values.get(table)
-            values[table] = (given if isinstance(given, dict) else {}) | {"path": absolute(path)}
-    if systems:
-        values["systems"] = systems
+            kept = vars(given) if isinstance(given, Section) else given
+            changes[table] = (kept if isinstance(kept, dict) else {}) | {"path": absolute(path)}
     if max_speakers is not None:
-        values["max_speakers"] = max_speakers
+        changes["max_speakers"] = max_speakers
+    if not isinstance(config, Experiment):
+        values |= {"file": file, "folder": folder, "axes": _axes(values)}
+    elif not changes:
+        return config
+    return Experiment.read(values | changes, f"{file} is not valid", folder)
+
+
+def file_of(experiment: Experiment) -> str:
+    """The full path of the experiment's file, or "" if it has none."""
+    if experiment.file in ("", NO_FILE):
+        return ""
+    return absolute(experiment.folder / Path(experiment.file).name)
+
+
+def _axes(values: dict[str, Any]) -> list[str]:
     channel = values.get("channel")
     lists = {
         "channel": isinstance(channel, dict) and channel.get("test"),
         "seed": values.get("seed"),
     }
-    axes = [axis for axis, value in lists.items() if isinstance(value, list | tuple)]
-    return Experiment.read(
-        values | {"file": file, "folder": folder, "axes": axes}, f"{file} is not valid", folder
-    )
+    return [axis for axis, value in lists.items() if isinstance(value, list | tuple)]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 import zarr
-from zarr.core.buffer import Buffer
-from zarr.storage import StorePath, WrapperStore
+from zarr.errors import ChunkNotFoundError
+from zarr.storage import StorePath
 
 from daskspk.arrays import Array
 from daskspk.store.keys import fingerprint
@@ -92,11 +92,13 @@ class Artefact:
                 self._read(f"{self.mark['place']}/{name}", metadata, slice(start, start + size))
 
     def _read(self, path: str, metadata: dict[str, Any], rows: slice) -> Array:
-        array = zarr.Array.from_dict(StorePath(_Strict(self.store.arrays), path), metadata)
+        array = zarr.Array.from_dict(StorePath(self.store.arrays, path), metadata)
         try:
-            with reaching(DamagedError, ValueError):
-                return np.asarray(array[rows])
-        except (DamagedError, ValueError) as error:  # Zarr's answer to a wrong checksum
+            with reaching(ValueError):
+                return np.asarray(array.with_config({"read_missing_chunks": False})[rows])
+        except ChunkNotFoundError:
+            self._give_up(f"a chunk of {path} is missing")
+        except ValueError as error:  # Zarr's answer to a wrong checksum
             self._give_up(str(error))
 
     def _give_up(self, reason: str) -> NoReturn:
@@ -133,16 +135,6 @@ def in_parallel[T](function: Callable[[str], T], names: Iterable[str], store: St
 
 def marks_of(store: Store, keys: Collection[str]) -> dict[str, dict[str, Any]]:
     return dict(zip(keys, in_parallel(lambda k: Artefact(store, k).mark, keys, store), strict=True))
-
-
-class _Strict(WrapperStore[Any]):
-    """Zarr would read a missing chunk as its fill value."""
-
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer:
-        chunk = await super().get(key, prototype, byte_range)
-        if chunk is None or len(chunk) <= 4:
-            raise DamagedError(f"{key} is missing")
-        return chunk
 
 
 class _ChunkCache:

@@ -1,23 +1,20 @@
-"""Listing, verifying and cleaning a store. A result is kept while it lies where it was written."""
+"""Listing, verifying and cleaning a store."""
 
-import json
 import re
-import socket
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from daskspk.errors import DaskspkError
-from daskspk.places import filesystem, is_url
-from daskspk.store import results
+from daskspk.places import Place
+from daskspk.store import records
 from daskspk.store.artefact import Artefact, DamagedError, in_parallel
-from daskspk.store.keys import fingerprint
 from daskspk.store.schema import SCHEMA
-from daskspk.store.store import Store, reaching
+from daskspk.store.store import Store
 
 LAPSE = 600  # seconds of silence that end a run's claim
 _DRAFT = r"(?:\.[0-9a-f]{32})?(?:\.partial)?"
@@ -35,30 +32,22 @@ class Usage:
     seconds: float = 0.0
 
 
-def keep(store: Store, out: str, run: str, keys: list[str]) -> None:
-    place = results.location(out)
-    record = {"out": place, "host": socket.gethostname(), "run": run, "files": _listing(out)}
-    store.put(f"kept/{fingerprint(place)}", json.dumps(record | {"keys": keys}).encode())
+class Kept(NamedTuple):
+    record: records.Record
+    found_at: str | None
 
 
-def is_current(store: Store, out: str, run: str) -> bool:
-    """Whether this very run wrote the results, and nothing has touched them since."""
-    record = _record(store, fingerprint(results.location(out)))
-    return record.get("run") == run and record["files"] == _listing(out)
-
-
-def kept_results(store: Store) -> dict[str, dict[str, Any]]:
-    """By the name of their record. What lies on another machine's disk is taken to be there."""
-    records = {name: _record(store, name) for name in store.names("kept")}
-    return {
-        name: record
-        for name, record in records.items()
-        if record
-        and (
-            not (is_url(record["out"]) or record["host"] == socket.gethostname())
-            or results.attributes(record["out"])
-        )
-    }
+def kept_results(store: Store) -> dict[str, Kept]:
+    """By the name of their record."""
+    find, kept = records.finder(store), {}
+    for name, record in records.read_all(store).items():
+        if record is None:
+            raise DaskspkError(
+                f"{store.path(f'kept/{name}')} is damaged, so the work that some results need is "
+                "not known; delete that file, and run those experiments again before you clean"
+            )
+        kept[name] = Kept(record, find(record))
+    return kept
 
 
 def usage(store: Store) -> dict[str, Usage]:
@@ -86,12 +75,17 @@ def verify(store: Store) -> list[str]:
     return list(filter(None, in_parallel(fault, _ours(store.finished()), store)))
 
 
-def clean(store: Store, *, dry_run: bool = False) -> Usage:
-    """Remove what no kept result and no live run needs."""
+def clean(store: Store, *, forget: Sequence[Place] = (), dry_run: bool = False) -> Usage:
+    """Remove what no results and no live run need.
+
+    Results that cannot be found may have moved, so their work stays unless `forget` names them.
+    """
     # Listed first: a run that claims later than this is read can only have written later still.
-    files, kept = list(_own_files(store)), kept_results(store)
-    live, lapsed = _claims(store)
-    needed = live.union(*(record["keys"] for record in kept.values()))
+    files = list(_own_files(store))
+    # A run makes its record before it gives up its claim, so in this order one of them is seen.
+    (live, lapsed), kept = _claims(store), kept_results(store)
+    forgotten = {name for out in forget for name in _lost(out, kept, store)}
+    needed = live.union(*(kept[name].record.keys for name in kept.keys() - forgotten))
     places = {mark["place"] for mark in _marks(store, (needed - live) & store.finished()).values()}
     marks: list[str] = []
     chunks: list[str] = []
@@ -104,14 +98,23 @@ def clean(store: Store, *, dry_run: bool = False) -> Usage:
             freed.artefacts += is_mark
             freed.bytes += size
     if not dry_run:
-        records = [f"kept/{n}" for n in store.names("kept") - set(kept) if _record(store, n)]
-        for names in (marks, chunks, lapsed, records):
+        for names in (marks, chunks, lapsed, [f"kept/{name}" for name in forgotten]):
             in_parallel(store.remove, names, store)
         for name in chunks if store.is_local else ():
             with suppress(OSError):  # a folder that still holds something stays
                 for folder in Path(name).parents[:-1]:
                     Path(store.path(str(folder))).rmdir()
     return freed
+
+
+def _lost(out: Place, kept: dict[str, Kept], store: Store) -> list[str]:
+    """The records of the results that were at `out`, and cannot be found."""
+    named = [name for name, each in kept.items() if each.record.is_named_by(out, store)]
+    if lost := [name for name in named if not kept[name].found_at]:
+        return lost
+    if named:
+        raise DaskspkError(f"the results at {out} are still there; delete them first")
+    raise DaskspkError(f"the store keeps nothing for {out}; `daskspk store list` shows the names")
 
 
 def _claims(store: Store) -> tuple[set[str], list[str]]:
@@ -131,12 +134,9 @@ def _claims(store: Store) -> tuple[set[str], list[str]]:
 
 def _own_files(store: Store) -> Iterator[tuple[str, re.Match[str], int]]:
     """The files whose names only daskspk would make, with their sizes."""
-    with reaching():
-        root, files = store.files.info(store.url)["name"], store.files.find(store.url, detail=True)
-    for path, about in files.items():
-        name = path.removeprefix(root).lstrip("/")
+    for name, size in store.sizes().items():
         if found := _ATTEMPT.fullmatch(name) or _MARK.fullmatch(name):
-            yield name, found, about["size"]
+            yield name, found, size
 
 
 def _marks(store: Store, keys: set[str]) -> dict[str, dict[str, Any]]:
@@ -151,20 +151,3 @@ def _marks(store: Store, keys: set[str]) -> dict[str, dict[str, Any]]:
 
 def _ours(keys: set[str]) -> list[str]:
     return sorted(key for key in keys if _MARK.fullmatch(f"marks/{key}"))
-
-
-def _record(store: Store, name: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        record: dict[str, Any] = json.loads(store.get(f"kept/{name}") or b"")
-        return record
-    return {}
-
-
-def _listing(out: str) -> str:
-    with reaching():
-        found = [
-            filesystem(place).find(place, detail=True)
-            for place in (results.location(out), results.beside(out, "report.html"))
-        ]
-    fields = ("name", "size", "mtime", "ETag")
-    return fingerprint([[str(f.get(k)) for k in fields] for each in found for f in each.values()])

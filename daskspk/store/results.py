@@ -1,25 +1,26 @@
-"""A results folder: replaced only by a complete new one, and opened with its format checked."""
+"""Finding and opening results. What is missing or damaged is refused, and never read as data."""
 
 import json
-import tempfile
+import re
 import uuid
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
 import xarray as xr
-import zarr
+from zarr.storage import MemoryStore
 
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, absolute, filesystem, is_url
+from daskspk.places import Place, absolute, filesystem
+from daskspk.store import first_release
+from daskspk.store.checksums import CHECKSUMS, CheckedFiles, DamagedResultsError, read_checksums
 from daskspk.store.cube_schema import CUBE_FORMAT
-from daskspk.store.store import GROUP, StorageError, put, reaching
+from daskspk.store.store import StorageError, Store, put, reaching
 
 NAME = "results.zarr"
+ROOT = "zarr.json"  # nothing opens without it, so it is removed first and written last
+GROUPS = ("scores", "draws", "cost")
 BESIDE = ("status.json", "partial.json", "report.html")
-HALF_WRITTEN = {"daskspk_format": CUBE_FORMAT, "half_written": True}
 
 
 def location(out: Place) -> str:
@@ -34,16 +35,44 @@ def beside(out: Place, name: str) -> str:
     return place.removesuffix(NAME) + name if place.endswith(f"/{NAME}") else place[:-4] + name
 
 
-def attributes(out: Place) -> dict[str, Any]:
-    """The cube's attributes; none if daskspk wrote no cube there."""
-    place = location(out)
-    try:
-        with reaching(FileNotFoundError, NotADirectoryError):
-            content = filesystem(place).cat_file(f"{place}/zarr.json")
-        found: dict[str, Any] = json.loads(content)["attributes"]
-    except FileNotFoundError, NotADirectoryError, ValueError, KeyError:
-        return {}
-    return found if "daskspk_format" in found else {}
+def earlier(place: str) -> list[str]:
+    """The results that runs into this place have set aside."""
+    return _matching(beside(place, "previous"), r"(-\d+)?\.zarr")
+
+
+def drafts(place: str) -> list[str]:
+    """The results that are being written for this place, or that a killed run left behind."""
+    return _matching(place, r"\.draft-[0-9a-f]{32}")
+
+
+def _matching(start: str, rest: str) -> list[str]:
+    folder, _, first = start.rpartition("/")
+    names = sorted(Store(folder).entries(""))
+    return [f"{folder}/{name}" for name in names if re.fullmatch(re.escape(first) + rest, name)]
+
+
+def attributes(place: str) -> dict[str, Any]:
+    """The cube's attributes, unchecked; none if there is no cube of daskspk's to read."""
+    with suppress(ValueError, KeyError, TypeError):
+        found = dict(json.loads(Store(place).get(ROOT) or b"")["attributes"])
+        if isinstance(found["daskspk_format"], int):
+            return found
+    return {}
+
+
+def notes(place: str) -> dict[str, Any]:
+    """What the run noted beside the checksums. Without that, only the id `run` can be known."""
+    return read_checksums(place).get("notes") or {"run": attributes(place).get("run")}
+
+
+def are_at(place: str) -> bool:
+    """Whether daskspk wrote results there, however damaged they are now."""
+    folder = Store(place)
+    return bool(
+        attributes(place)
+        or read_checksums(place)
+        or all(folder.get(f"{group}/zarr.json") for group in GROUPS)
+    )
 
 
 def check_writable(out: Place) -> None:
@@ -52,15 +81,15 @@ def check_writable(out: Place) -> None:
     files = filesystem(place)
     try:
         with reaching():
-            taken = files.exists(place) and files.ls(place)
-        if taken and not attributes(place):
+            taken = not are_at(place) and (Store(place).sizes() or files.isfile(place))
+        if taken and not due_draft(place):
             raise DaskspkError(
                 f"{place} was not written by daskspk; move it, or choose another folder"
             )
         for name in (beside(out, name) for name in BESIDE):
             with reaching():
-                foreign = files.isfile(name) and b"daskspk" not in files.head(name, 300)
-            if foreign:
+                start = files.head(name, 300) if files.isfile(name) else b""
+            if start and b"daskspk" not in start:
                 raise DaskspkError(f"{name} was not written by daskspk; move it first")
         put(probe := f"{place}.{uuid.uuid4().hex}", b"")
         files.rm_file(probe)
@@ -70,61 +99,84 @@ def check_writable(out: Place) -> None:
         ) from None
 
 
-@contextmanager
-def replacing(out: Place, *, keep_old: bool = False) -> Iterator[Path]:
-    """A local path to write a Zarr group to, which then takes the old results' place."""
-    place = location(out)
-    files, near = filesystem(place), None if is_url(place) else Path(place).parent
-    try:
-        with tempfile.TemporaryDirectory(prefix=".daskspk-", dir=near) as scratch:
-            yield (draft := Path(scratch) / NAME)
-            with warnings.catch_warnings():
-                # Without it, a plain xarray.open_zarr warns.
-                warnings.filterwarnings("ignore", "Consolidated metadata")
-                zarr.consolidate_metadata(draft)
-            with reaching():
-                if keep_old and attributes(place):
-                    if attributes(previous := beside(place, "previous.zarr")):
-                        files.rm(previous, recursive=True)
-                    files.copy(place, previous, recursive=True)
-                _swap(draft, place) if near else _upload(draft, place)
-    except OSError as error:
-        raise StorageError(f"{place}: {error}") from None
+class Results:
+    """A results.zarr in which no file is missing. Each is checked further as it is read."""
+
+    def __init__(self, place: str) -> None:
+        self._files = files = CheckedFiles(place)
+        if ROOT not in files:
+            raise files.damaged(f"{ROOT} is missing")
+        with self._decoding(ROOT):
+            files.fetch([ROOT])
+            root = json.loads(files.read(ROOT))
+            if (written := root["attributes"]["daskspk_format"]) > CUBE_FORMAT:
+                raise DaskspkError(
+                    f"{place} has results format {written}; upgrade daskspk to read it"
+                )
+            if not files.has_checksums:
+                if "checksums" in root["attributes"]:
+                    raise files.damaged(f"{CHECKSUMS} is missing")
+                first_release.check_files(files, root)
+
+    @classmethod
+    def at(cls, out: Place) -> Results:
+        """While new results are moving into place, they are read from their draft."""
+        place = location(out)
+        try:
+            return cls(place)
+        except DamagedResultsError:
+            if draft := due_draft(place):
+                return cls(draft)
+            if are_at(place):
+                raise
+        raise DaskspkError(f"there are no results at {out}; give the --out folder of a run")
+
+    def open(self, group: str | None = None) -> xr.Dataset:
+        """Only the arrays of "scores" wait to be loaded until they are used."""
+        files = self._files
+        store = MemoryStore(cast(Any, files), read_only=True)
+        with self._decoding(group or "the cube"):
+            if group != "scores":
+                files.fetch(name for name in files if "/c" in name and _group_of(name) == group)
+            opened: xr.Dataset = xr.open_zarr(store, group=group, chunks=None, zarr_format=3)
+            if group == "scores" and not files.has_checksums:
+                first_release.check_scores(files, self.open(), opened)
+            opened.attrs.pop("checksums", None)  # it describes the folder, and not the cube
+            return opened if group == "scores" else opened.load()
+
+    def verify(self) -> None:
+        """Read everything now."""
+        self._files.verify()
+        for group in () if self._files.has_checksums else GROUPS:
+            self.open(group)
+
+    @contextmanager
+    def _decoding(self, part: str) -> Iterator[None]:
+        """Each codec has errors of its own for bytes that make no sense."""
+        try:
+            yield
+        except DaskspkError, MemoryError:
+            raise
+        except Exception as error:
+            raise self._files.damaged(f"{part} cannot be decoded: {error!r}") from None
 
 
-def _swap(draft: Path, place: str) -> None:
-    if Path(place).exists():
-        Path(place).rename(draft.with_name("old"))
-    draft.rename(place)
+def _group_of(name: str) -> str | None:
+    return top if (top := name.partition("/")[0]) in GROUPS else None
 
 
-def _upload(draft: Path, place: str) -> None:
-    """Object stores cannot rename. The root says so for as long as the copy is under way."""
-    files, staged = filesystem(place), f"{place}.{uuid.uuid4().hex}"
-    names = [p.relative_to(draft).as_posix() for p in draft.rglob("*") if p.is_file()]
-    names.remove("zarr.json")
-    uploaded = [f"{staged}/{name}" for name in names]
-    files.put([str(draft / name) for name in names], uploaded)
-    put(f"{place}/zarr.json", json.dumps(GROUP | {"attributes": HALF_WRITTEN}).encode())
-    if old := set(files.find(place)) - set(files.find(f"{place}/zarr.json")):
-        files.rm(list(old))
-    files.copy(uploaded, [f"{place}/{name}" for name in names])
-    put(f"{place}/zarr.json", (draft / "zarr.json").read_bytes())
-    files.rm(staged, recursive=True)
+def due_draft(place: str) -> str | None:
+    """A whole draft for which the old results have already made way."""
+    for draft in () if Store(place).get(ROOT) is not None else drafts(place):
+        with suppress(DamagedResultsError):
+            Results(draft)
+            return draft
+    return None
 
 
 def open_results(out: Place, group: str | None = None) -> xr.Dataset:
-    """The cube, or a group beside it: "scores", "draws" or "cost". Their arrays load when used."""
-    place = location(out)
+    """The cube, or a group beside it: "scores", "draws" or "cost"."""
     try:
-        if not (found := attributes(place)):
-            raise DaskspkError(f"there are no results at {out}; give the --out folder of a run")
-        if (written := found["daskspk_format"]) > CUBE_FORMAT:
-            raise DaskspkError(f"{place} has results format {written}; upgrade daskspk to read it")
-        if found == HALF_WRITTEN:
-            raise StorageError("it is half written")
-        with reaching():
-            opened: xr.Dataset = xr.open_zarr(place, group=group, chunks=None)
-            return opened if group else opened.load()
+        return Results.at(out).open(group)
     except StorageError as error:
-        raise DaskspkError(f"cannot read {place} ({error}); run the experiment again") from None
+        raise DaskspkError(f"cannot read {location(out)} ({error}); try again") from None

@@ -29,6 +29,7 @@ FORMAT = 1
 DEFAULT_STORE = "daskspk-store"
 LABEL = "daskspk-store.json"
 GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
+ABSENT = (FileNotFoundError, NotADirectoryError)
 
 
 class StorageError(DaskspkError):
@@ -102,7 +103,7 @@ class Store:
         put(self.path(name), content)
 
     def get(self, name: str) -> bytes | None:
-        with suppress(FileNotFoundError), reaching(FileNotFoundError):
+        with suppress(*ABSENT), reaching(*ABSENT):
             return bytes(self.files.cat_file(self.path(name)))
         return None
 
@@ -110,12 +111,28 @@ class Store:
         with suppress(FileNotFoundError), reaching(FileNotFoundError):
             self.files.rm_file(self.path(name))
 
+    def entries(self, folder: str) -> set[str]:
+        """The names of all that is in one of the store's folders."""
+        with suppress(*ABSENT), reaching(*ABSENT):
+            paths = self.files.ls(self.path(folder), detail=False)
+            return {path.rstrip("/").rpartition("/")[2] for path in paths}
+        return set()
+
     def names(self, folder: str) -> set[str]:
         """The whole files of one of the store's folders."""
-        with suppress(FileNotFoundError), reaching(FileNotFoundError):
-            paths = self.files.ls(self.path(folder), detail=False)
-            return {name for path in paths if "." not in (name := path.rpartition("/")[2])}
-        return set()
+        return {name for name in self.entries(folder) if "." not in name}
+
+    def sizes(self) -> dict[str, int]:
+        """Of every file at any depth, by its name below the store."""
+        with suppress(*ABSENT), reaching(*ABSENT):
+            root = self.files.info(self.url)["name"].rstrip("/") + "/"
+            found = self.files.find(self.url, detail=True)
+            return {
+                path.removeprefix(root): about["size"]
+                for path, about in found.items()
+                if path.startswith(root) and about["type"] != "directory"
+            }
+        return {}
 
     def finished(self) -> set[str]:
         """The keys of all artefacts."""

@@ -15,6 +15,7 @@ import xarray as xr
 import daskspk
 from daskspk import metrics
 from daskspk.store import Artefact, Store
+from daskspk.store.results import open_results
 
 RELEASES = ["f3d3768"]
 EXPERIMENT = """
@@ -89,3 +90,46 @@ def test_the_store_opens_whole_and_takes_new_work(released, cli, evaluate):
     assert evaluate(released / "experiment.toml", store=place, out="new").eer.notnull().all()
     assert np.isfinite(daskspk.compare(released / "out", "new").p_value).all()
     assert store.finished() > keys
+
+
+@pytest.fixture
+def moved(released, tmp_path, monkeypatch):
+    """A copy of the project, as the working folder, while the original is out of reach."""
+    monkeypatch.chdir(shutil.copytree(released, tmp_path / "moved"))
+    away = released.rename(released.with_name("away"))
+    yield
+    away.rename(released)
+
+
+@pytest.mark.usefixtures("moved")
+def test_a_moved_project_keeps_its_work_and_takes_scores(cli, client):
+    assert "Removed 0 artefacts" in cli("store", "clean")
+    assert "earlier daskspk" in cli("export", "out", "heard", "--format", "audio", status=1)
+    then = daskspk.open_cube("out")
+    daskspk.export("out", "kaldi", "kaldi")
+    for path in Path("kaldi").glob("*/*/pitch.scores"):
+        path.rename(path.with_name("scores"))
+    cube = daskspk.score("out", "again", "kaldi", client=client)
+    xr.testing.assert_equal(cube.eer.sel(system=then.system).variable, then.eer.variable)
+    np.testing.assert_array_equal(cube.eer.sel(system="again"), then.eer.sel(system="pitch"))
+    assert "audio" not in cube.attrs
+    assert "Removed 0 artefacts" in cli("store", "clean")
+
+    daskspk.evaluate("experiment.toml", client, systems=["pitch"], out="out")
+    xr.testing.assert_identical(daskspk.open_cube("out/previous.zarr"), cube)
+
+
+def test_a_missing_part_is_refused(released):
+    results = shutil.copytree(released / "out/results.zarr", Path("out/results.zarr"))
+    # These may be blank, so their absence cannot be told from a chunk that was never written.
+    unknowable = ("scores/noise_file/c", "scores/noise_offset/c", "scores/trial_model/c")
+    chunks = [path for path in sorted(results.rglob("c/**")) if path.is_file()]
+    for part in [*results.iterdir(), *results.glob("scores/*"), *chunks]:
+        if not part.relative_to(results).as_posix().startswith(unknowable):
+            part.rename("aside")
+            with pytest.raises(daskspk.DaskspkError, match="is damaged"):
+                open_results("out", "scores")
+            Path("aside").rename(part)
+    (results / "draws/eer/c/0/0/0/0/0/0").write_bytes(b"no Zstandard")
+    with pytest.raises(daskspk.DaskspkError, match="is damaged"):
+        open_results("out", "draws")

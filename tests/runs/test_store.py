@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
 from daskspk.errors import DaskspkError
 from daskspk.stages.batching import batched, shared_out
@@ -47,6 +48,16 @@ def test_damage_withdraws_the_mark_and_is_never_read_as_zeros(store, damage, vic
     with pytest.raises(DamagedError):
         Artefact(store, "key")["samples"]
     assert not store.finished()
+
+
+@pytest.mark.parametrize("pipeline", ["BatchedCodecPipeline", "FusedCodecPipeline"])
+def test_no_way_of_reading_takes_a_missing_chunk_for_zeros(store, pipeline):
+    next(Path("store").glob("stage/*/samples/c/1")).unlink()
+    with (
+        zarr.config.set({"codec_pipeline.path": f"zarr.core.codec_pipeline.{pipeline}"}),
+        pytest.raises(DamagedError, match="missing"),
+    ):
+        Artefact(store, "key")["samples"]
 
 
 def test_a_second_attempt_leaves_the_first_one_s_readers_alone(store):

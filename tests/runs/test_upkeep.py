@@ -103,10 +103,11 @@ def test_cleaning_spares_kept_results_live_runs_and_other_files(experiment, eval
     for path in strangers:
         path.touch()
     shutil.rmtree("gone")
-    assert "Would remove" in cli("store", "clean", "--store", "store", "--dry-run")
+    dry = cli("store", "clean", "--store", "store", "--forget", "gone", "--dry-run")
+    assert "Would remove" in dry
     assert store.finished() > before
 
-    progress = AtFigures(lambda: keeping.clean(store))
+    progress = AtFigures(lambda: keeping.clean(store, forget=["gone"]))
     daskspk.evaluate(experiment | {"seed": 2}, client, store="store", progress=progress)
     assert before - store.finished()
     for seed in (0, 2):

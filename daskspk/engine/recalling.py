@@ -1,0 +1,59 @@
+"""The experiment behind some results, with its paths as they are after a move or a copy."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from daskspk.engine.status import status
+from daskspk.errors import DaskspkError
+from daskspk.places import Place, is_url, matches, moved_with
+from daskspk.settings import Experiment, load
+from daskspk.store import results
+from daskspk.store.store import DEFAULT_STORE
+
+
+def experiment_of(out: Place, cube: xr.Dataset, **overrides: Any) -> Experiment:
+    """It has no systems: their plug-ins may be gone, and the cube hides their arguments."""
+    if overrides.get("systems"):
+        raise DaskspkError(f"the systems in {out} are not run again; leave out `systems`")
+
+    def followed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: followed(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(followed, value))
+        is_path = isinstance(value, str) and value.startswith("/")
+        return _follow(value, out, cube) if is_path else value
+
+    values = json.loads(cube.attrs["experiment"]) | {"system": {}, "params": {}, "preset": None}
+    values["sample_rate"] = cube.attrs.get("sample_rate", values["sample_rate"])
+    folder, about = Path(followed(cube.attrs["folder"])), "the experiment in these results"
+    extra = {"file": about, "folder": folder, "axes": cube.attrs["axes"].split()}
+    experiment = load(Experiment.read(followed(values) | extra, about, folder), **overrides)
+    return experiment.model_copy(update={"systems": ()})
+
+
+def store_of(out: Place, cube: xr.Dataset) -> str:
+    """The store of the run, or the default one if that is gone."""
+    with suppress(DaskspkError):
+        noted = results.notes(results.location(out)).get("store") or status(out).store
+        if is_url(store := _follow(noted, out, cube)) or Path(store).exists():
+            return store
+    return DEFAULT_STORE
+
+
+def _follow(path: str, out: Place, cube: xr.Dataset) -> str:
+    """What lay near the results is looked for near them first, so a copy uses its own files."""
+    now = results.location(out)
+    if written_at := results.notes(now).get("place"):
+        moves = [(written_at.rpartition("/")[0], now.rpartition("/")[0])]
+    else:  # the first release noted only the experiment's folder, which is usually one above
+        moves = [(cube.attrs["folder"], str(above)) for above in Path(now).parents]
+    for before, after in () if is_url(now) else moves:
+        # A path in noise.types may end in a pattern.
+        if (moved := moved_with(path, before, after)) == path or any(matches(moved)):
+            return moved
+    return path
