@@ -64,12 +64,9 @@ def _clean(store: str | None, dry_run: bool, forget: tuple[str, ...]) -> None:
     freed = keeping.clean(opened := _open(store), forget=forget, dry_run=dry_run)
     verb = "Would remove" if dry_run else "Removed"
     click.echo(f"{verb} {freed.artefacts:,} artefacts, {decimal(freed.bytes)}.")
-    lost = {
-        record.places(opened)[0]
-        for record, found_at in keeping.kept_results(opened).values()
-        if not (found_at or any(record.is_named_by(out, opened) for out in forget))
-    }
-    for place in sorted(lost):
+    kept = keeping.kept_results(opened).values()
+    lost = {record.places(opened)[0] for record, found_at in kept if not found_at}
+    for place in () if forget and dry_run else sorted(lost):
         click.echo(
             f"Kept the work of results that were written to {place} and cannot be found. "
             f"To remove it, add: --forget {shlex.quote(place)}"

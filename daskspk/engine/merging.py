@@ -40,7 +40,7 @@ def loses_figures(old: xr.Dataset, new: xr.Dataset) -> bool:
         return True
     new = new.reindex(system=old.system.values)
     for name, values in old.data_vars.items():
-        known = ~np.isnan(values.values)
+        known = values.notnull().values
         now = new[name].values if name in new else np.full(values.shape, np.nan)
         if now.shape != values.shape or (now[known] != values.values[known]).any():
             return True

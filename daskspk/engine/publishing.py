@@ -78,7 +78,7 @@ def publish(
     computed = cache(lambda: Computed.of(plan, outline, new.failure.values.tolist(), store))
     with Lock(place, journal.say) as lock:
         replacing.settle(place)
-        old = _earlier(place, store)
+        old = _earlier(place, store, new)
         cube, notes = _outcome(old, new, _setup(plan, outline), to, place)
         is_current = bool(old.saved) and notes == old.notes
         record = next((each for each in old.records.values() if each.out == place), None)
@@ -112,12 +112,13 @@ def publish(
             records.save(store, replace(record, details=record.details | {"report": report}))
 
 
-def _earlier(place: str, store: Store) -> Earlier:
+def _earlier(place: str, store: Store, new: xr.Dataset) -> Earlier:
     notes = results.notes(place)
     old = Earlier(notes, records.of_run(store, place, notes["run"]))
     with suppress(DamagedResultsError):
         (found := results.Results(place)).verify()
-        old.cube, old.saved = found.open(), Saved(found)
+        old.cube = new if notes["run"] == new.attrs["run"] else found.open()  # saves a read
+        old.saved = Saved(found)
         old.sources = dict.fromkeys(old.cube.system.values, old.saved)
         return old
     shares = old.shares()

@@ -53,8 +53,10 @@ def check_scores(files: CheckedFiles, cube: xr.Dataset, raw: xr.Dataset) -> None
     index = raw.drop_vars("score").compute()
     if index.is_target.sum() != cube.n_target.sum():
         raise files.damaged("scores/is_target disagrees with n_target")
-    for row, place in np.ndindex(raw.score.shape[:2]):
-        if np.isnan(raw.score[row, place].values).any() and not cube.failure.values[row]:
+    (systems, conditions, _), step = raw.score.shape, raw.score.encoding["chunks"][1]
+    for row, start in product(range(systems), range(0, conditions, step)):
+        scores = raw.score[row, start : start + step].values
+        if np.isnan(scores).any() and not cube.failure.values[row]:
             raise files.damaged("a chunk of scores/score is missing")
 
 

@@ -108,9 +108,15 @@ def clean(store: Store, *, forget: Sequence[Place] = (), dry_run: bool = False) 
 
 
 def _lost(out: Place, kept: dict[str, Kept], store: Store) -> list[str]:
-    """The records of the results that were at `out`, and cannot be found."""
-    named = [name for name, each in kept.items() if each.record.is_named_by(out, store)]
-    if lost := [name for name in named if not kept[name].found_at]:
+    """The records of the results that were at `out`, and are there no longer."""
+    named, lost = False, []
+    for name, (record, found_at) in kept.items():
+        here = [records.is_named(out, place) for place in record.places(store)]
+        named |= any(here)
+        # In a copy of a project, the results may be gone though the original still has its own.
+        if (here[0] and not records.is_named(out, found_at)) if found_at else any(here):
+            lost.append(name)
+    if lost:
         return lost
     if named:
         raise DaskspkError(f"the results at {out} are still there; delete them first")

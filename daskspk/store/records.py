@@ -36,11 +36,15 @@ class Record:
         """The results may have moved along with the store."""
         return list(dict.fromkeys([moved_with(self.out, self.store, store.url), self.out]))
 
-    def is_named_by(self, out: Place, store: Store) -> bool:
-        """By the results' own place, that of results set aside there, or a folder above."""
-        own = re.sub(r"/previous(-\d+)?\.zarr$", f"/{results.NAME}", absolute(out))
-        own = re.sub(r"\.previous(-\d+)?\.zarr$", ".zarr", own)
-        return any(f"{place}/".startswith(f"{own}/") for place in self.places(store))
+
+def is_named(out: Place, place: str) -> bool:
+    """Whether `out` is that place, one for results that are set aside there, or a folder above."""
+
+    def main(path: str) -> str:
+        path = re.sub(r"/previous(-\d+)?\.zarr$", f"/{results.NAME}", path)
+        return re.sub(r"\.previous(-\d+)?\.zarr$", ".zarr", path) + "/"
+
+    return main(place).startswith(main(absolute(out)))
 
 
 def save(store: Store, record: Record) -> None:

@@ -189,7 +189,7 @@ def test_a_failed_rerun_keeps_the_good_figures_and_the_other_systems(run, first)
     assert daskspk.open_cube("out").system.values.tolist() == SWEPT
 
 
-def test_a_moved_project_loses_nothing(run, project, first, cli, client, monkeypatch):
+def test_a_moved_project_loses_nothing(run, project, cli, client, monkeypatch):
     run(out="second")
     monkeypatch.chdir(project.rename(project.with_name("renamed")))
     assert "Removed 0 artefacts" in cli("store", "clean")
@@ -199,10 +199,9 @@ def test_a_moved_project_loses_nothing(run, project, first, cli, client, monkeyp
 
     # Results may be moved on their own, and others written in their place.
     Path("second").rename("archived")
-    shutil.rmtree("out")
     edit("snr = [10]", "snr = [0]")
     run(systems=["b"], out="second")
-    said = cli("store", "clean", "--forget", first / "out", status=1)
+    said = cli("store", "clean", "--forget", "out", status=1)
     assert "still there" in said
     said = cli("store", "clean")
     assert "Removed 0 artefacts" in said
@@ -249,6 +248,14 @@ def test_two_runs_at_once_lose_neither_s_results(run):
         list(threads.map(one, "ab"))
     for each in contents("both/results.zarr"):
         assert set(each.system.values) == {*SWEPT, "b"}
+
+
+def test_the_lock_of_a_run_that_died_on_another_machine_lapses(run, monkeypatch, capsys):
+    monkeypatch.setattr("daskspk.store.locking.LAPSE", 0.3)
+    Path("out/results.zarr.lock").write_text("another-host 1 f00")
+    run()
+    assert "Waiting for another run" in capsys.readouterr().err
+    assert not Path("out/results.zarr.lock").exists()
 
 
 @pytest.mark.parametrize("moment", ["writing", "keeping", "replacing"])
