@@ -1,22 +1,20 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
-import signal
-import threading
 from typing import Any
 
 import click
 
+from daskspk import interrupts
 from daskspk.cli import audio, data, experiments, results, store
 from daskspk.errors import DaskspkError
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        # A batch system's time limit, like Ctrl-C, should take the workers down too.
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return super().invoke(ctx)
+            # A batch system's time limit, like Ctrl-C, should take the workers down too.
+            with interrupts.noticed(*interrupts.SIGNALS):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (DaskspkError, OSError) as error:

@@ -83,6 +83,8 @@ def status(out: str) -> None:
     click.echo(f"{found.state}: started {since} on {found.host}, last heard from {seen}")
     for stage, (done, tasks) in found.stages.items():
         click.echo(f"  {stage:<22}{done:>7,} of {tasks:,}")
+    for text in found.waiting:
+        click.echo(text)
     if found.state in ("failed", "interrupted", "lost"):
         raise click.ClickException(found.message)
 

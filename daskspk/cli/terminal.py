@@ -1,6 +1,7 @@
 """Progress bars and tables in the terminal."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
@@ -25,6 +26,8 @@ from daskspk.systems.recipes import DEFAULTS, RECIPES
 if TYPE_CHECKING:
     from daskspk.engine.estimates import Estimate
 
+REMINDER = 60.0  # seconds between lines about the same wait
+
 
 def console(*, stderr: bool = False) -> Console:
     """Names are the user's text, so nothing in them is read as markup."""
@@ -41,6 +44,7 @@ class Bars(Progress):
             "{task.description}", *columns, console=console(stderr=True), refresh_per_second=2
         )
         self._tasks: dict[str, rich.progress.TaskID] = {}
+        self._next_reminder: dict[str, float] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +64,12 @@ class Bars(Progress):
         self._bars.advance(self._tasks[stage])
 
     def say(self, text: str) -> None:
-        self._bars.console.print(text)
+        self._bars.console.print(text, soft_wrap=True)
+
+    def waiting(self, subject: str, text: str) -> None:
+        if (now := time.monotonic()) >= self._next_reminder.get(subject, now):
+            self._next_reminder[subject] = now + REMINDER
+            self.say(text)
 
 
 @contextmanager

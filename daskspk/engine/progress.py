@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+REPEAT = 2.0  # seconds between calls of `waiting` while a wait lasts
+
 
 class Progress:
     """Counts the tasks of a run, by stage. A subclass can show them."""
@@ -17,3 +19,6 @@ class Progress:
 
     def say(self, text: str) -> None:
         """Something that explains a wait."""
+
+    def waiting(self, subject: str, text: str) -> None:
+        """A plug-in or the workers are holding the run up. It comes from another thread."""

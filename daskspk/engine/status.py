@@ -6,15 +6,16 @@ import threading
 import time
 import uuid
 from collections import Counter
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import xarray as xr
 
+from daskspk import interrupts
 from daskspk.engine.cube import assemble
 from daskspk.engine.outline import Outline
-from daskspk.engine.progress import Progress
+from daskspk.engine.progress import REPEAT, Progress
 from daskspk.errors import DaskspkError
 from daskspk.places import Place, filesystem
 from daskspk.store import StorageError, Store, results
@@ -34,6 +35,7 @@ class Status:
     host: str
     started: float
     updated: float
+    waiting: list[str] = field(default_factory=list)  # what holds a live run up
 
 
 class Journal(Progress):
@@ -44,20 +46,32 @@ class Journal(Progress):
         self.state, self.message = "finished", ""  # as it will end, unless something is raised
         self._store, self._out, self._shown = store, out, shown
         self._id, self._started, self._totals = uuid.uuid4().hex, time.time(), Counter[str]()
+        self._waits: dict[str, tuple[float, str]] = {}  # by subject: when it was last told, and how
         self._over = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
     def __enter__(self) -> Self:
-        self._write("running")
-        self._heart.start()
+        with ExitStack() as stack:
+            stack.push(self._end)
+            stack.enter_context(interrupts.noticed())
+            self._write("running")
+            self._heart.start()
+            self._exits = stack.pop_all()
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        self._exits.__exit__(kind, error, trace)
+
+    @interrupts.deferred()
+    def _end(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         self._over.set()
-        self._heart.join()
+        if self._heart.is_alive():
+            self._heart.join()
         if error:
             self.state = "failed" if isinstance(error, Exception) else "interrupted"
             self.message = str(error) if isinstance(error, DaskspkError) else repr(error)
+            if isinstance(error, KeyboardInterrupt):
+                self.message = "it was interrupted; run the same command to go on"
         with suppress(StorageError):
             self._write(self.state)
         # A submitted run's claim lapses by itself, once the cluster has made its own.
@@ -66,15 +80,21 @@ class Journal(Progress):
                 self._store.remove(f"live/{name}")
 
     def expect(self, stage: str, tasks: int) -> None:
+        interrupts.check()
         self._totals[stage] = self.computed[stage] + tasks
         self._shown.expect(stage, tasks)
 
     def advance(self, stage: str) -> None:
+        interrupts.check()
         super().advance(stage)
         self._shown.advance(stage)
 
     def say(self, text: str) -> None:
         self._shown.say(text)
+
+    def waiting(self, subject: str, text: str) -> None:
+        self._waits[subject] = time.time(), text
+        self._shown.waiting(subject, text)
 
     def claim(self, keys: list[str]) -> None:
         """Until a run has said which keys it needs, cleaning leaves the whole store alone."""
@@ -97,7 +117,11 @@ class Journal(Progress):
     def _write(self, state: str) -> None:
         stages = {name: [self.computed[name], n] for name, n in self._totals.copy().items()}
         host, now = socket.gethostname(), time.time()
-        told = Status(state, self.message, stages, self._store.url, host, self._started, now)
+        waits = self._waits.copy().values() if state == "running" else ()
+        waiting = [text for heard, text in waits if now - heard < 3 * REPEAT]
+        told = Status(
+            state, self.message, stages, self._store.url, host, self._started, now, waiting
+        )
         with suppress(StorageError):
             if self._out is not None:
                 put(results.beside(self._out, STATUS), _marked(asdict(told)))
