@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from dask.system import CPU_COUNT
-from distributed import Client
+from distributed import Client, WorkerPlugin
 from distributed.system import MEMORY_LIMIT
 
-from daskspk.engine import preflight
-from daskspk.engine.driver import Graph, Key, Report, on_cluster
+from daskspk.engine import heap, preflight
+from daskspk.engine.dispatch import on_cluster
+from daskspk.engine.driver import Graph, Key, Report
 from daskspk.engine.profiles import Profile
 from daskspk.engine.progress import Progress
+from daskspk.engine.watch import Watch
 from daskspk.errors import DaskspkError
 from daskspk.places import Place, is_url
 from daskspk.stages.node import Node
@@ -41,24 +43,39 @@ class Workers(ExitStack):
 
     def client(self) -> Client:
         if self._client is None:
-            assert self.profile
-            try:
-                self._client = self.enter_context(self.profile.start())
-            except (OSError, ValueError, RuntimeError, TypeError, ImportError) as error:
-                what = self.profile.arguments.get("address", self.profile.kind)
-                raise DaskspkError(
-                    f"cannot reach or start {what} ({error.__cause__ or error}); look over the "
-                    "profile, or the address, which is like tcp://HOST:8786"
-                ) from None
+            self._client = self._start()
         if self.is_remote and not self._checked:
-            if not self._present(self._client):
-                self._progress.say("Waiting for the first worker.")
-            preflight.check_cluster(self._client, self.store)
+            try:
+                self._check(self._client)
+            except OSError as error:
+                raise DaskspkError(f"the scheduler was lost ({error}); see its logs") from None
             self._checked = True
         return self._client
 
+    def _start(self) -> Client:
+        assert self.profile
+        try:
+            return self.enter_context(self.profile.start())
+        except DaskspkError:
+            raise
+        except Exception as error:  # each cluster class has errors of its own
+            what = self.profile.arguments.get("address", self.profile.kind)
+            cause = str(error.__cause__ or "") or str(error) or type(error).__name__
+            remedy = "look over the profile, and the cluster's logs"
+            if self.profile.is_standing:
+                remedy = "look over the profile, or the address, which is like tcp://HOST:8786"
+            raise DaskspkError(f"cannot reach or start {what} ({cause}); {remedy}") from None
+
+    def _check(self, client: Client) -> None:
+        if not self._present(client):
+            self._progress.say("Waiting for the first worker.")
+        preflight.check_cluster(client, self.store)
+        if self.profile and not self.profile.is_standing:
+            client.register_plugin(_KeepHeap())
+
     def schedule(self, graph: Graph, wanted: list[Key], report: Report) -> None:
-        on_cluster(self.client(), graph, wanted, report)
+        watch = Watch(self.client(), self._progress, may_grow=self.is_remote)
+        on_cluster(self.client(), graph, wanted, report, watch)
 
     def can_see(self, paths: list[str]) -> bool:
         """Whether the workers share this machine's files."""
@@ -95,6 +112,13 @@ class Workers(ExitStack):
     def _present(client: Client) -> dict[str, Any]:
         workers: dict[str, Any] = client.scheduler_info(n_workers=-1)["workers"]
         return workers
+
+
+class _KeepHeap(WorkerPlugin):
+    """For a cluster that was started for this run. Local workers do the same in their preload."""
+
+    def setup(self, worker: Any) -> None:
+        heap.keep()
 
 
 def _profile(cluster: Place | None, count: int | None) -> Profile:

@@ -2,25 +2,23 @@
 
 import time
 import uuid
-import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask.threaded
 from dask.callbacks import Callback
-from dask.task_spec import Task, TaskRef
-from distributed import Client, as_completed
 
 from daskspk.engine.progress import Progress
 from daskspk.engine.task import Failure, Job, run
 from daskspk.errors import DaskspkError
-from daskspk.stages.node import Node, resources_of, walk
+from daskspk.stages.node import Node, walk
 from daskspk.store import DamagedError, StorageError, Store
 
 type Key = tuple[str, str]
 type Graph = dict[Key, tuple[Any, ...]]
-type Report = Callable[[Key, Failure | None], None]
+# Takes a task's outcome, and returns the tasks that are no longer needed.
+type Report = Callable[[Key, Failure | None], list[Key]]
 type Scheduler = Callable[[Graph, list[Key], Report], None]
 
 MOST_PLANS = 30
@@ -54,17 +52,45 @@ def compute(
     targets: Sequence[Node], store: Store, scheduler: Scheduler, progress: Progress
 ) -> dict[str, Failure]:
     """Run what the targets lack. Returns, by key, why nodes failed that would fail again."""
-    nodes = {node.key: node for node in missing(targets, store)}
-    graph, failures = graph_of(nodes, store), {}
-    stored = {name: nodes[job.key] for name, (_, job, *_) in graph.items() if job.stage.stored}
+    failures: dict[str, Failure] = {}
+    while True:
+        targets = _without(targets, failures)
+        nodes = missing(targets, store)
+        found = _run_once(targets, nodes, store, scheduler, progress)
+        failures |= {key: failure for key, failure in found.items() if not failure.suspect}
+        if not (suspects := {failure.suspect for failure in found.values()} - {""}):
+            return failures
+        # Dask blames every task that a dying worker held. Running each alone finds the guilty.
+        for node in (node for node in nodes if node.key in suspects):
+            if node.key in _needed(targets, nodes, failures):
+                failures |= _run_once([node], missing([node], store), store, scheduler, progress)
+                _hand_on(failures, nodes)
+
+
+def _run_once(
+    targets: Sequence[Node],
+    nodes: list[Node],
+    store: Store,
+    scheduler: Scheduler,
+    progress: Progress,
+) -> dict[str, Failure]:
+    by_key = {node.key: node for node in nodes}
+    graph, failures = graph_of(by_key, store), {}
+    stored = {name: by_key[job.key] for name, (_, job, *_) in graph.items() if job.stage.stored}
     for label, tasks in Counter(node.stage.label for node in stored.values()).items():
         progress.expect(label, tasks)
 
-    def report(name: Key, failure: Failure | None) -> None:
-        if failure:
-            failures[stored[name].key] = failure
-        else:
+    def report(name: Key, failure: Failure | None) -> list[Key]:
+        if failure is None:
             progress.advance(stored[name].stage.label)
+            return []
+        failures[stored[name].key] = failure
+        if failure.kind != "crash":
+            return []
+        # Each crash costs a new process, so drop the tasks that only failed targets wait for.
+        _hand_on(failures, nodes)
+        needed = _needed(targets, nodes, failures)
+        return [other for other, node in stored.items() if node.key not in needed]
 
     if stored:
         scheduler(graph, list(stored), report)
@@ -72,6 +98,23 @@ def compute(
         if failure := next((f for f in failures.values() if f.kind == kind), None):
             raise error(failure.cause)
     return failures
+
+
+def _without(nodes: Sequence[Node], failures: dict[str, Failure]) -> list[Node]:
+    return [node for node in nodes if node.key not in failures]
+
+
+def _hand_on(failures: dict[str, Failure], nodes: list[Node]) -> None:
+    """Give each node the failure of any parent. Parents come first in `nodes`."""
+    for node in _without(nodes, failures):
+        if failure := next((failures[p.key] for p in node.parents() if p.key in failures), None):
+            failures[node.key] = failure
+
+
+def _needed(targets: Sequence[Node], nodes: list[Node], failures: dict[str, Failure]) -> set[str]:
+    """The keys of those nodes that serve a target that has not failed."""
+    keys = {node.key for node in nodes}
+    return {node.key for node in walk(_without(targets, failures), lambda n: n.key not in keys)}
 
 
 def graph_of(nodes: dict[str, Node], store: Store) -> Graph:
@@ -96,56 +139,6 @@ def _served(nodes: dict[str, Node]) -> dict[str, tuple[str, ...]]:
             if not parent.stage.stored:
                 served[parent.key] |= served[key]
     return {key: tuple(keys) for key, keys in served.items()}
-
-
-class _Queued(Task):
-    """The scheduler holds such a task back until a worker has room for it."""
-
-    @property
-    def data_producer(self) -> bool:
-        return True
-
-
-def on_cluster(client: Client, graph: Graph, wanted: list[Key], report: Report) -> None:
-    needs = {name: own for name, task in graph.items() if (own := resources_of(task[1].params))}
-    sums = {name for name, task in graph.items() if not task[1].stage.stored}
-    # In the graph's own order, systems finish one by one, and tests fill the gaps in training.
-    # But partial sums are large, so what uses them up goes before what makes more.
-    ranks = {n: -i if sums.isdisjoint(task[2:]) else 1 for i, (n, task) in enumerate(graph.items())}
-    tasks = graph | {
-        name: _Queued(name, *graph[name][:2], *map(TaskRef, graph[name][2:]))
-        for name in sums
-        if ranks[name] <= 0
-    }
-    with warnings.catch_warnings():
-        # The graph holds the manifest, which has to travel one way or another.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        resources = defaultdict(dict, needs).__getitem__ if needs else None
-        futures = client.get(tasks, wanted, sync=False, resources=resources, priority=ranks.get)
-    try:
-        for batch in as_completed(futures, client.loop).batches():
-            for key, failure in _outcomes(client, batch).items():
-                report(key, failure)
-    finally:
-        for future in futures:
-            future.release()
-
-
-def _outcomes(client: Client, done: list[Any]) -> dict[Key, Failure | None]:
-    """`as_completed` could fetch these, but waits for ever if the scheduler dies meanwhile."""
-    lost = DaskspkError("the scheduler was lost; run the same command to go on")
-    try:
-        results = client.gather(dict(enumerate(done)), errors="skip")
-    except OSError:
-        raise lost from None
-    outcomes = {}
-    for future, result in zip(done, results.values(), strict=True):
-        if future.status == "cancelled":
-            raise lost
-        if future.status == "error":
-            result = Failure(future.key[0], f"a worker died or failed: {future.exception()}")
-        outcomes[future.key] = result
-    return outcomes
 
 
 def on_threads(graph: Graph, wanted: list[Key], report: Report) -> None:

@@ -1,10 +1,14 @@
-"""Before any work: does the cluster have this daskspk, and can its workers use the store?"""
+"""Before any work: does the cluster have this Python and daskspk, and can it use the store?"""
 
+import platform
+import sys
 import uuid
 from collections.abc import Callable
+from concurrent.futures import CancelledError
+from pkgutil import resolve_name
 from typing import Any
 
-from distributed import Client
+from distributed import Client, KilledWorker
 
 from daskspk.errors import DaskspkError, some
 from daskspk.places import filesystem, is_url
@@ -12,18 +16,24 @@ from daskspk.sources import CODE
 from daskspk.store import Store
 from daskspk.store.store import put, reaching
 
+DIGEST = "daskspk.sources:CODE"
+FIRST = "the first worker"
+
 
 def check_cluster(client: Client, store: Store) -> None:
-    def code() -> str:
-        """Nested, so that it travels whole, to machines that may have no daskspk."""
-        try:
-            from daskspk.sources import CODE
-        except Exception as error:
-            return f"cannot import daskspk ({error})"
-        return CODE
-
-    _same({"the scheduler": client.run_on_scheduler(code)})
-    _same(on_workers(client, code))
+    """Every function travels by name: bytecode can crash a process with another Python."""
+    versions: Any = client.get_versions()
+    hosts = {"the scheduler": versions["scheduler"], **versions["workers"]}
+    _same_python({where: found["host"]["python"] for where, found in hosts.items()})
+    _same_code({"the scheduler": _or_error(client.run_on_scheduler, resolve_name, DIGEST)})
+    if not versions["workers"]:
+        _same_python(on_workers(client, platform.python_version))
+    found = client.run(resolve_name, DIGEST, on_error="return")
+    # A worker that has just left gives a connection error, and is no cause for refusal.
+    _same_code(
+        {where: code for where, code in found.items() if not isinstance(code, OSError)}
+        or {FIRST: _or_error(_on_first_worker, client, resolve_name, DIGEST)}
+    )
     store.put(probe := f"live/{uuid.uuid4().hex}.probe", b"")
     try:
         must_reach(client, store.path(probe), "--store")
@@ -46,15 +56,44 @@ def must_reach(client: Client, place: str, option: str) -> None:
 def on_workers(client: Client, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
     """On all the workers that have come, or else on the first to come."""
     found = client.run(function, *arguments, on_error="ignore")
-    return found or {"the first worker": client.submit(function, *arguments, pure=False).result()}
+    return found or {FIRST: _on_first_worker(client, function, *arguments)}
 
 
-def _same(codes: dict[str, str]) -> None:
+def _on_first_worker(client: Client, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return client.submit(function, *arguments, pure=False).result()
+    except CancelledError:
+        raise DaskspkError("the cluster stopped before any worker came; see its logs") from None
+    except KilledWorker:
+        raise DaskspkError("the cluster's workers die as they start; see their logs") from None
+
+
+def _or_error(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        return error
+
+
+def _same_python(versions: dict[str, str]) -> None:
+    ours = "{}.{}".format(*sys.version_info)
+    theirs = {where: ".".join(version.split(".")[:2]) for where, version in versions.items()}
+    if others := [f"{where} has Python {own}" for where, own in theirs.items() if own != ours]:
+        raise DaskspkError(
+            f"{some(others, 3)}, but this is Python {ours}. Use one version for the client, the "
+            "scheduler and the workers."
+        )
+
+
+def _same_code(codes: dict[str, str | Exception]) -> None:
     if others := {where: code for where, code in codes.items() if code != CODE}:
         first = next(iter(others.values()))
+        fault = (
+            "has another daskspk" if isinstance(first, str) else f"cannot import daskspk ({first})"
+        )
         raise DaskspkError(
-            f"{some(list(others), 3)}: {first if ' ' in first else 'has another daskspk'}. Install "
-            "there the very code that runs here, and restart the scheduler and the workers."
+            f"{some(list(others), 3)}: {fault}. Install there the very code that runs here, and "
+            "restart the scheduler and the workers."
         )
 
 

@@ -2,41 +2,24 @@
 
 import inspect
 import logging
-import os
-import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-import dask.config
-from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
 from distributed.utils import silence_logging_cmgr
 from pydantic import Field, model_validator
 
+from daskspk import interrupts
+from daskspk.engine import local
+from daskspk.engine.local import LOOPBACK, PRIVATE
 from daskspk.errors import DaskspkError
 from daskspk.settings.loading import read_toml
 from daskspk.settings.section import Count, Location, Section
-
-LOOPBACK = "127.0.0.1"
-# Even with no dashboard, Dask serves HTTP, and by default on every interface.
-PRIVATE = f"{LOOPBACK}:0"
-# What feeds only the dashboard, and on one machine takes its time from the workers.
-QUIET = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-}
-BRISK = {
-    # With one heap, the threads that read, receive and compute use what one another have freed.
-    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
-    # With a task waiting behind each one, partial sums would pile up before they were added.
-    "distributed.scheduler.worker-saturation": 1.0,
-}
 
 
 class Tls(Section):
@@ -87,19 +70,11 @@ class Profile(Section):
                 require_encryption=True, tls_ca_file=self.tls.ca_file, **files
             )
         if self.is_standing:
+            if security := local.RUNNING.get(given.get("address", "")):
+                given.setdefault("security", security)
             return given | {"set_as_default": False}
         if self.is_local:
-            return {
-                "n_workers": self.workers or CPU_COUNT,
-                "threads_per_worker": 1,
-                "host": LOOPBACK,
-                "protocol": "tls" if "security" in given else "tcp",
-                "dashboard_address": PRIVATE,
-                "scheduler_kwargs": {"dashboard": False},
-                "worker_dashboard_address": PRIVATE,
-                "silence_logs": logging.CRITICAL,
-                "preload": ["daskspk.engine.preload"],
-            } | given
+            return local.arguments(self.workers, given)
         known = inspect.signature(kind).parameters
         if "security" in known and not self.unencrypted:
             given.setdefault("security", True)
@@ -117,37 +92,42 @@ class Profile(Section):
 
     @contextmanager
     def start(self) -> Iterator[Client]:
-        with _main_left_alone(), self._opened() as cluster:
-            if self.is_standing:
-                yield cluster
-                return
-            secure = cluster.scheduler_address.startswith(("tls://", "wss://", "gateway://"))
-            private = self.is_local and f"//{LOOPBACK}:" in cluster.scheduler_address
-            if not (secure or private or self.unencrypted):
-                raise DaskspkError(
-                    f"{self.kind} does not use TLS, so anyone who can reach it could run code "
-                    "there; on a network that you trust, put unencrypted = true in the profile"
-                )
-            if self.adapt is not None:
-                cluster.adapt(**self.adapt)
-            elif not self.is_local:
-                cluster.scale(self.workers)
-            with Client(cluster, set_as_default=False) as client:
-                yield client
+        stack = ExitStack()
+        try:
+            yield self._connect(stack)
+        finally:
+            with interrupts.deferred():
+                stack.close()
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        """The class's instance: a cluster, or a standing scheduler's client."""
-        with ExitStack() as while_open:
-            with ExitStack() as while_starting:
-                if self.is_local:
-                    while_open.enter_context(dask.config.set(QUIET | BRISK))
-                    while_open.enter_context(_environment_restored())
-                    while_starting.enter_context(_deaf_to_ctrl_c())
-                if self.is_standing:  # or a lost scheduler brings tracebacks before our message
-                    while_open.enter_context(silence_logging_cmgr(logging.CRITICAL))
-                cluster = while_open.enter_context(resolve_name(self.kind)(**self.settings()))
-            yield cluster
+    def _connect(self, stack: ExitStack) -> Client:
+        if self.is_standing or self.kind.startswith("dask_gateway."):
+            # Or a lost scheduler or gateway brings tracebacks before our message.
+            for library in ("distributed", "dask_gateway"):
+                stack.enter_context(silence_logging_cmgr(logging.CRITICAL, library))
+        client: Client
+        if self.is_standing:
+            client = stack.enter_context(Client(**self.settings()))
+            return client
+        stack.enter_context(_main_left_alone())
+        if self.is_local:
+            cluster = local.start(stack, self.settings())
+        else:
+            cluster = stack.enter_context(resolve_name(self.kind)(**self.settings()))
+        secure = cluster.scheduler_address.startswith(("tls://", "wss://", "gateway://"))
+        # A local cluster is without TLS only if its profile names another protocol.
+        chosen = self.is_local and f"//{LOOPBACK}:" in cluster.scheduler_address
+        if not (secure or chosen or self.unencrypted):
+            raise DaskspkError(
+                f"{self.kind} does not use TLS, so anyone who can reach it could run code "
+                "there; on a network that you trust, put unencrypted = true in the profile"
+            )
+        if self.adapt is not None:
+            cluster.adapt(**self.adapt)
+        elif not self.is_local:
+            cluster.scale(self.workers)
+        with interrupts.deferred() if self.is_local else nullcontext():
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        return client
 
 
 @contextmanager
@@ -159,24 +139,3 @@ def _main_left_alone() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = before
-
-
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask sets the workers' variables in this process, whose later children would get them."""
-    added = set(dask.config.get("distributed.nanny.pre-spawn-environ")) - set(os.environ)
-    try:
-        yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Processes started here stay deaf, so the client stops them, and they print no tracebacks."""
-    with ExitStack() as stack:
-        with suppress(ValueError):  # only the main thread may set a handler
-            before = signal.signal(signal.SIGINT, signal.SIG_IGN)
-            stack.callback(signal.signal, signal.SIGINT, before)
-        yield

@@ -1,10 +1,9 @@
 """What one Dask task does. It never raises: it returns a failure, which dependants hand on."""
 
-import ctypes
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, is_dataclass
 from functools import cache
 from typing import Any, Literal
@@ -23,7 +22,10 @@ from daskspk.store import Artefact, DamagedError, StorageError, Store
 class Failure:
     stage: str
     cause: str
-    kind: Literal["error", "damage", "storage"] = "error"  # another try may cure the last two
+    # A "crash" ended a plug-in's process. Another try may cure "damage" and "storage".
+    kind: Literal["error", "crash", "damage", "storage"] = "error"
+    # The artefact whose task was on workers that died. It may only have been waiting there.
+    suspect: str = ""
 
     def __str__(self) -> str:
         return f"{self.stage}: {self.cause}"
@@ -41,6 +43,10 @@ class Job:
     awaited: tuple[str, ...]  # the inputs that this graph makes, as `run` gets their results
     served: tuple[str, ...]  # the artefacts that need this task
     code: str = field(default_factory=lambda: CODE)
+
+    def at(self, utterance: str) -> str:
+        """Where a failure happened."""
+        return self.stage.label + (utterance and f" of {utterance}")
 
     def __dask_tokenize__(self) -> str:
         """Dask hashes the graph, and would take milliseconds over each job's fields."""
@@ -71,7 +77,7 @@ def run(job: Job, *results: Any) -> Sums | Failure | None:
     except Exception as error:
         named = isinstance(error, DaskspkError)
         cause = str(error) if named else f"{type(error).__name__}: {error}"
-        return Failure(job.stage.label + (UTTERANCE.get() and f" of {UTTERANCE.get()}"), cause)
+        return Failure(job.at(UTTERANCE.get()), cause)
 
 
 def _compute(job: Job, results: dict[str, Sums | None]) -> Sums | None:
@@ -86,7 +92,6 @@ def _compute(job: Job, results: dict[str, Sums | None]) -> Sums | None:
         name: fetch(keys) if isinstance(keys, str) else [fetch(key) for key in keys]
         for name, keys in job.inputs.items()
     }
-    _keep_heap()
     start = time.thread_time()
     with _one_thread():
         values = job.stage.run(job.store, {**job.params, **inputs})
@@ -119,15 +124,6 @@ def _one_thread() -> Iterator[None]:
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
-
-
-@cache
-def _keep_heap() -> None:
-    """Dask has glibc hand freed memory back at once. Faulting it in again took a third of a run."""
-    mmap_threshold, trim_threshold = -3, -1
-    with suppress(AttributeError, OSError, TypeError):  # another C library
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**27)
 
 
 @cache

@@ -7,8 +7,12 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).parents[2]
 WEED = shutil.which("weed", path=f"{ROOT}/.services/bin{os.pathsep}{os.environ['PATH']}")
@@ -33,6 +37,22 @@ def wait_for(condition, seconds=60):
 def listens(port):
     with socket.socket() as probe:
         return not probe.connect_ex(("127.0.0.1", port))
+
+
+def http_status(url, body=None):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, body, timeout=30) as response:
+            return response.status
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 @contextmanager
@@ -98,7 +118,9 @@ class Standing(ExitStack):
         self.profile.write_text(shipped.replace("8786", str(self.port)))
 
     def start(self):
-        self.scheduler = self._dask("scheduler", "--protocol", "tls", "--port", self.port)
+        self.http_port = free_port()
+        arguments = ["scheduler", "--protocol", "tls", "--port", self.port]
+        self.scheduler = self._dask(*arguments, http_port=self.http_port)
         self.workers = [self.add_worker() for _ in range(self.count)]
         wait_for(lambda: self.log().count("Registered to") >= self.count)
         return self
@@ -110,14 +132,51 @@ class Standing(ExitStack):
     def log(self):
         return (self.folder / "dask.log").read_text()
 
-    def _dask(self, *arguments, before=()):
+    def _dask(self, *arguments, before=(), http_port=0):
         command = [
             *before, sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1",
-            "--no-dashboard", "--dashboard-address", "127.0.0.1:0",
+            "--no-dashboard", "--dashboard-address", f"127.0.0.1:{http_port}",
             "--tls-ca-file", "tls/tls.crt", "--tls-cert", "tls/tls.crt", "--tls-key", "tls/tls.key",
         ]  # fmt: skip
         options = {"env": os.environ | self._environment, "cwd": self.folder}
         return self.enter_context(running(command, self.folder / "dask.log", **options))
+
+
+@contextmanager
+def gateway(folder):
+    """Dask Gateway with its default commands, which it finds in FOLDER/bin or as the image has them.
+
+    Gives its process and its address.
+    """
+    port = free_port()
+    Path(folder, "gateway.py").write_text(f"""\
+c.DaskGateway.backend_class = "dask_gateway_server.backends.local.UnsafeLocalBackend"
+c.DaskGateway.address = "127.0.0.1:{free_port()}"
+c.Proxy.address = "127.0.0.1:{port}"
+c.UnsafeLocalBackend.clusters_directory = "{folder}"
+c.UnsafeLocalBackend.check_timeouts_period = 1
+c.UnsafeLocalBackend.cluster_status_period = 1
+c.UnsafeLocalBackend.inherited_environment = {list(os.environ)}
+c.ClusterConfig.adaptive_period = 0.5
+""")
+    folders = [
+        f"{folder}/bin",
+        ROOT / "cluster/bin",
+        Path(sys.executable).parent,
+        os.environ["PATH"],
+    ]
+    environment = os.environ | {"PATH": os.pathsep.join(map(str, folders))}
+    command, log = ["dask-gateway-server", "--config", "gateway.py"], Path(folder, "log")
+    with running(command, log, env=environment, cwd=folder) as server:
+        try:
+            wait_for(lambda: listens(port))
+            wait_for(lambda: http_status(f"http://127.0.0.1:{port}/api/health") == 200)
+            yield server, f"http://127.0.0.1:{port}"
+        finally:
+            with suppress(psutil.NoSuchProcess):  # each has a session of its own
+                for process in psutil.Process(server.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
 
 
 @contextmanager

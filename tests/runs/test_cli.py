@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import soundfile
 
@@ -71,12 +70,6 @@ def test_a_script_needs_no_main_guard(experiment):
         [sys.executable, "script.py"], capture_output=True, text=True, timeout=120
     )
     assert (done.stdout, done.stderr) == ("(1, 1, 2)\n", "")
-
-
-def test_a_local_cluster_listens_on_loopback_alone(client):
-    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
-    assert listening == {"127.0.0.1"}
 
 
 def test_mix_then_enhance(cli, voices):

@@ -1,0 +1,90 @@
+"""Run a graph on a Dask cluster, and report each task as it ends."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+from dask.task_spec import Task, TaskRef
+from distributed import Client, KilledWorker, as_completed
+
+from daskspk.engine import isolation
+from daskspk.engine.driver import Graph, Key, Report
+from daskspk.engine.task import Failure
+from daskspk.engine.watch import Watch
+from daskspk.errors import DaskspkError
+from daskspk.stages.node import resources_of
+
+LOST = "the scheduler was lost; run the same command to go on"
+
+
+class _Queued(Task):
+    """The scheduler holds such a task back until a worker has room for it."""
+
+    @property
+    def data_producer(self) -> bool:
+        return True
+
+
+def on_cluster(
+    client: Client, graph: Graph, wanted: list[Key], report: Report, watch: Watch
+) -> None:
+    futures = _submit(client, graph, wanted, watch.topic)
+    pending = {future.key: future for future in futures}
+    try:
+        with watch.over(futures):
+            for batch in as_completed(futures, client.loop).batches():
+                done = [future for future in batch if future.key in pending]
+                for key, failure in _outcomes(client, graph, done).items():
+                    if pending.pop(key, None) is None:
+                        continue
+                    for needless in pending.keys() & report(key, failure):
+                        pending.pop(needless).release()
+    finally:
+        for future in futures:
+            future.release()
+
+
+def _submit(client: Client, graph: Graph, wanted: list[Key], topic: str) -> list[Any]:
+    needs = {name: own for name, task in graph.items() if (own := resources_of(task[1].params))}
+    sums = {name for name, task in graph.items() if not task[1].stage.stored}
+    # In the graph's own order, systems finish one by one, and tests fill the gaps in training.
+    # But partial sums are large, so what uses them up goes before what makes more.
+    ranks = {n: -i if sums.isdisjoint(task[2:]) else 1 for i, (n, task) in enumerate(graph.items())}
+    tasks: dict[Key, Any] = dict(graph)
+    for name, (run, job, *parents) in graph.items():
+        call = (isolation.run, topic, job) if "code" in job.params else (run, job)
+        kind = _Queued if name in sums and ranks[name] <= 0 else Task
+        tasks[name] = kind(name, *call, *map(TaskRef, parents))
+    with warnings.catch_warnings():
+        # The graph holds the manifest, which has to travel one way or another.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        resources = defaultdict(dict, needs).__getitem__ if needs else None
+        return list(client.get(tasks, wanted, sync=False, resources=resources, priority=ranks.get))
+
+
+def _outcomes(client: Client, graph: Graph, done: list[Any]) -> dict[Key, Failure | None]:
+    """`as_completed` could fetch these, but waits for ever if the scheduler dies meanwhile."""
+    try:
+        results = client.gather(dict(enumerate(done)), errors="skip")
+    except OSError:
+        raise DaskspkError(LOST) from None
+    outcomes = {}
+    for future, result in zip(done, results.values(), strict=True):
+        if future.status == "cancelled":
+            raise DaskspkError(LOST)
+        if future.status == "error":
+            result = _failure(graph, future.key, future.exception())
+        outcomes[future.key] = result
+    return outcomes
+
+
+def _failure(graph: Graph, key: Key, error: BaseException) -> Failure:
+    if not isinstance(error, KilledWorker):
+        return Failure(graph[key][1].stage.label, f"a worker failed: {error!r}")
+    job = graph[error.task][1]  # type: ignore[index]
+    what = job.params["code"].call if "code" in job.params else "it"
+    cause = (
+        f"{error.allowed_failures + 1} workers died while {what} ran, most likely for lack of "
+        "memory; give each worker more, as by starting fewer"
+    )
+    return Failure(job.stage.label, cause, suspect=job.served[0])
