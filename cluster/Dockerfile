@@ -5,6 +5,7 @@ FROM python:${PYTHON}-slim
 COPY pyproject.toml README.md /src/
 COPY daskspk /src/daskspk
 RUN pip install --no-cache-dir "/src[av,gateway,s3]"
+COPY cluster/bin /usr/local/bin
 ENV HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba
 WORKDIR /tmp
 USER 1000

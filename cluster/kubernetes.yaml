@@ -20,6 +20,7 @@ spec:
           image: &image registry.example.org/daskspk:latest
           args: [dask, worker, "tls://daskspk-scheduler:8786", --name, $(DASK_WORKER_NAME),
                  --nthreads, "1", --memory-limit, 4GB, --dashboard-address, "127.0.0.1:0",
+                 --preload, daskspk.engine.preload,
                  --tls-ca-file, /tls/tls.crt, --tls-cert, /tls/tls.crt, --tls-key, /tls/tls.key]
           envFrom:
             - secretRef: { name: daskspk-storage }
@@ -33,13 +34,34 @@ spec:
       containers:
         - name: scheduler
           image: *image
-          args: [dask, scheduler, --protocol, tls, --dashboard-address, "127.0.0.1:8787",
+          args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, ":8787",
                  --tls-ca-file, /tls/tls.crt, --tls-cert, /tls/tls.crt, --tls-key, /tls/tls.key]
+          env:  # the operator retires workers through Dask's HTTP API; no other page is served
+            - name: DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES
+              value: '["distributed.http.scheduler.api"]'
           ports:
             - { name: tcp-comm, containerPort: 8786, protocol: TCP }
+            - { name: http-dashboard, containerPort: 8787, protocol: TCP }
           volumeMounts: *mounts
     service:
       type: ClusterIP
       selector: { dask.org/cluster-name: daskspk, dask.org/component: scheduler }
       ports:
         - { name: tcp-comm, protocol: TCP, port: 8786, targetPort: tcp-comm }
+        - { name: http-dashboard, protocol: TCP, port: 8787, targetPort: http-dashboard }
+---
+# That API has no TLS and asks for no key, so only the operator may reach it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: daskspk-scheduler
+spec:
+  podSelector:
+    matchLabels: { dask.org/cluster-name: daskspk, dask.org/component: scheduler }
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 8786 }]
+    - ports: [{ port: 8787 }]
+      from:
+        - namespaceSelector:  # name the operator's namespace here
+            matchLabels: { kubernetes.io/metadata.name: dask-operator }

@@ -5,6 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
+import services
 import yaml
 from distributed.cli import dask_scheduler, dask_worker
 
@@ -19,11 +20,11 @@ def test_each_shipped_profile_fits_its_class(name, root):
     inspect.signature(kind).bind(**settings)
     if profile.adapt:
         inspect.signature(kind.adapt).bind(None, **profile.adapt)
-    assert bool(settings.get("security")) == (name in ("scheduler", "slurm", "kubernetes"))
+    assert bool(settings.get("security")) == (name != "gateway")  # which has its own
 
 
 def test_the_containers_commands_parse_and_use_tls(root):
-    pods = yaml.safe_load((root / "cluster/kubernetes.yaml").read_text())["spec"]
+    pods = next(yaml.safe_load_all((root / "cluster/kubernetes.yaml").read_text()))["spec"]
     services = yaml.safe_load((root / "cluster/compose.yaml").read_text())["services"]
     shutil.copy(root / "README.md", "key")
     for role, program in (("scheduler", dask_scheduler.main), ("worker", dask_worker.main)):
@@ -34,7 +35,23 @@ def test_the_containers_commands_parse_and_use_tls(root):
             given = ["key" if word.startswith("/tls/") else word for word in words[2:]]
             parsed = program.make_context(role, given).params
             assert parsed["tls_key"]
-            assert parsed["dashboard_address"].startswith("127.0.0.1")
+            for_the_operator = words == pods["scheduler"]["spec"]["containers"][0]["args"]
+            assert parsed["dashboard_address"].startswith("127.0.0.1") or for_the_operator
+
+
+def test_the_kubernetes_scheduler_answers_the_operator_s_call_to_scale_down(root, tmp_path):
+    manifest = next(yaml.safe_load_all((root / "cluster/kubernetes.yaml").read_text()))
+    scheduler = manifest["spec"]["scheduler"]
+    (container,) = scheduler["spec"]["containers"]
+    target = {p["name"]: p["targetPort"] for p in scheduler["service"]["ports"]}["http-dashboard"]
+    port = {p["name"]: p["containerPort"] for p in container["ports"]}[target]
+    assert container["args"][container["args"].index("--dashboard-address") + 1] == f":{port}"
+    environment = {variable["name"]: variable["value"] for variable in container["env"]}
+    with services.Standing(tmp_path, workers=1, environment=environment) as cluster:
+        url = f"http://127.0.0.1:{cluster.start().http_port}"
+        assert services.http_status(f"{url}/info/main/logs.html") == 404
+        assert services.http_status(f"{url}/api/v1/retire_workers", b'{"n": 1}') == 200
+        assert "Retired worker" in cluster.log()
 
 
 @pytest.mark.parametrize(
@@ -56,7 +73,8 @@ def test_a_cluster_without_tls_is_refused_unless_the_profile_allows_it():
     class_and_arguments = {"class": "plain.Cluster", "workers": 1}
     Path("plain.py").write_text(
         "from daskspk.engine.profiles import LocalCluster, Profile\n"
-        "def Cluster(): return LocalCluster(**Profile().settings() | {'n_workers': 0})"
+        "plain = Profile(arguments={'protocol': 'tcp', 'n_workers': 0})\n"
+        "def Cluster(): return LocalCluster(**plain.settings())"
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path.cwd())
