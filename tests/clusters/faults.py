@@ -2,10 +2,12 @@
 
 Each fault strikes a run of the command line at a seeded moment. The run must end, by itself or
 after a rerun, in the scores of an undisturbed one, and must not redo work that was finished.
+A plug-in that goes wrong must fail its own system, and leave the other's scores as they were.
 """
 
 import argparse
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +15,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +34,15 @@ protocol.test = 2
 noise = { test = "white", snr = [0, 10], train = "pink", train_snr = 10 }
 params = { ubm.iterations = 3, ivector.iterations = 3, background_dictionary.iterations = 2 }
 """
+SMALL_WORKERS = 'workers = 2\narguments.memory_limit = "1GB"'
+# How to tell that a local run has reached each phase.
+PHASES = {
+    "loading": lambda _, run: any("numpy" in area.path for area in run.memory_maps()),
+    "starting": lambda _, run: run.children(),
+    "computing": lambda campaign, _: any(campaign.store.glob("marks/*")),
+    "writing": lambda campaign, _: len(campaign.marks()) >= campaign.tasks,
+    "closing": lambda campaign, _: (campaign.folder / "out/report.html").exists(),
+}
 
 
 class Campaign(ExitStack):
@@ -55,10 +67,13 @@ class Campaign(ExitStack):
             self._cluster.close()
         self._cluster = None
 
-    @contextmanager
-    def start(self, *, local=False, out="out", store="store"):
+    def start(self, *, local=False, **places):
         where = ["--workers", 2] if local else ["--cluster", self.cluster().profile]
-        command = [sys.executable, "-m", "daskspk", "run", "experiment.toml", *where]
+        return self.run("experiment.toml", *where, **places)
+
+    @contextmanager
+    def run(self, *arguments, out="out", store="store"):
+        command = [sys.executable, "-m", "daskspk", "run", *arguments]
         options = {"cwd": self.folder, "env": os.environ | self.environment}
         with services.running(
             [*command, "--out", out, "--store", store], self.folder / "log", **options
@@ -85,12 +100,30 @@ class Campaign(ExitStack):
         count = random.integers(1, self.tasks - 10)
         services.wait_for(lambda: len(list(self.store.glob("marks/*"))) >= count)
 
-    def strike(self, fault, seed):
-        """Returns whether the run needed a rerun."""
-        for name in ("store", "out"):
+    @cached_property
+    def durations(self):
+        """The seconds that an undisturbed local run spends in each phase."""
+        times = []
+        with self.start(local=True) as run:
+            for reached in PHASES.values():
+                services.wait_for(partial(reached, self, psutil.Process(run.pid)), 120)
+                times.append(time.monotonic())
+            assert run.wait(120) == 0, self.log()
+            times.append(time.monotonic())
+        self.clear()
+        return dict(zip(PHASES, np.diff(times), strict=True))
+
+    def clear(self):
+        for name in ("store", "out", "struck"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
         (self.folder / "log").write_text("")
-        status, finished, options = fault(self, np.random.default_rng(seed))
+
+    def strike(self, fault, seed):
+        """Returns whether the run needed a rerun."""
+        self.clear()
+        if (outcome := fault(self, np.random.default_rng(seed))) is None:
+            return False  # the fault has checked all that there is to check
+        status, finished, options = outcome
         if status:
             self.finish(**options)
         assert "Traceback" not in self.log(), self.log()
@@ -146,19 +179,59 @@ def pause_worker(campaign, random):
     return status, finished, {}
 
 
-def interrupt(campaign, random):
-    """Ctrl-C goes to the whole process group."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
-    with campaign.start(local=True) as run:
-        campaign.reach(random)
-        family = psutil.Process(run.pid).children(recursive=True)
-        os.killpg(run.pid, signal.SIGINT)
-        status = run.wait(60)
-        assert status
-        left = psutil.wait_procs(family, 5)[1]
-        assert not [p for p in left if p.status() != "zombie"], "processes were left behind"
-    assert not list(campaign.store.glob("live/*"))
-    return status, campaign.marks(), {}
+def _interrupt(phase, number=signal.SIGINT):
+    def fault(campaign, random):
+        """The signal goes to the whole process group, some way into a phase of a local run."""
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+        name = phase or random.choice(list(PHASES))
+        delay = random.uniform(0, campaign.durations[name])
+        while True:
+            with campaign.start(local=True) as run:
+                services.wait_for(partial(PHASES[name], campaign, psutil.Process(run.pid)), 120)
+                time.sleep(delay)
+                # Stopped, it cannot end between the look at it and the signal.
+                os.kill(run.pid, signal.SIGSTOP)
+                state = os.waitid(os.P_PID, run.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                if state.si_code == os.CLD_STOPPED:
+                    family = psutil.Process(run.pid).children(recursive=True)
+                    os.killpg(run.pid, number)
+                    os.kill(run.pid, signal.SIGCONT)
+                    status = run.wait(60)
+                    assert status, "it exited 0"
+                    for process in family:
+                        services.wait_for(partial(services.is_gone, process), 10)
+                    break
+            campaign.clear()
+            delay /= 2
+        assert not list(campaign.store.glob("live/*"))
+        return status, campaign.marks(), {}
+
+    return fault
+
+
+def _plug_in(name, cause):
+    def fault(campaign, random):
+        """It goes wrong after a seeded number of calls, so its system can never finish."""
+        shutil.copy(Path(__file__).with_name("unruly.py"), campaign.folder)
+        (campaign.folder / "small.toml").write_text(SMALL_WORKERS)
+        embedder = f'{{ call = "unruly:{name}", args.after = {random.integers(20)} }}'
+        (campaign.folder / "struck.toml").write_text(
+            f"{EXPERIMENT}system.struck.embedder = {embedder}"
+        )
+        systems = ["--system", "struck", "--system", "gmm-ubm"]
+        with campaign.run("struck.toml", "--cluster", "small.toml", *systems, out="struck") as run:
+            assert run.wait(120) == 1, campaign.log()
+        failure = (
+            open_results(campaign.folder / "struck").failure.sel(system="struck").values.item()
+        )
+        assert re.search(rf"of voice\d+/take\d+: unruly:{name} {cause}", failure), failure
+        scores = (
+            open_results(campaign.folder / out, "scores").score for out in ("struck", "truth")
+        )
+        xr.testing.assert_equal(*(each.sel(system="gmm-ubm") for each in scores))
+        assert "Traceback" not in campaign.log(), campaign.log()
+
+    return fault
 
 
 def _damage(how):
@@ -230,7 +303,7 @@ FAULTS = {
     "kill-scheduler": kill_scheduler,
     "kill-client": kill_client,
     "pause-worker": pause_worker,
-    "interrupt": interrupt,
+    "sigterm": _interrupt(None, signal.SIGTERM),
     "delete-chunk": _damage(lambda path, *_: path.unlink()),
     "truncate-chunk": _damage(
         lambda path, content, _: path.write_bytes(content[: len(content) // 2])
@@ -239,9 +312,14 @@ FAULTS = {
     "full-disk": full_disk,
     "s3-away": s3_away,
     "two-at-once": two_at_once,
+    **{f"ctrl-c-{phase}": _interrupt(phase) for phase in PHASES},
+    "plug-in-crashes": _plug_in("crashes", "crashed"),
+    "plug-in-leaks": _plug_in("leaks", "took .* of memory"),
+    "plug-in-hoards": _plug_in("hoards", "took .* of memory"),
 }
-# The kills share 20 moments and one more.
-MOMENTS = dict.fromkeys(FAULTS, 1) | {name: 7 for name in FAULTS if name.startswith("kill")}
+# By how a fault's name starts. The kills share 20 moments and one more, and the phases share 20.
+OFTEN = {"kill": 7, "sigterm": 5, "ctrl": 4, "plug": 20}
+MOMENTS = {name: OFTEN.get(name.partition("-")[0], 1) for name in FAULTS}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -11,7 +11,7 @@ def campaign(tmp_path_factory):
         yield whole
 
 
-@pytest.mark.parametrize("name", ["kill-worker", "kill-client", "two-at-once", "interrupt"])
+@pytest.mark.parametrize("name", ["kill-worker", "kill-client", "two-at-once", "ctrl-c-starting"])
 def test_a_struck_run_ends_as_an_undisturbed_one(campaign, name):
-    needed_a_rerun = campaign.strike(faults.FAULTS[name], seed=1)
-    assert needed_a_rerun == (name in ("kill-client", "interrupt"))
+    needed_a_rerun = campaign.strike(faults.FAULTS[name], seed=3)
+    assert needed_a_rerun == (name in ("kill-client", "ctrl-c-starting"))
