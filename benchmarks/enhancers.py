@@ -5,9 +5,9 @@ import numpy as np
 from benchmarks import speech
 from benchmarks.peers import fastest
 from benchmarks.timing import Row, duration, peer
-from daskspk.enhance import ENHANCERS, enhance, rpca
+from daskspk.enhance import Enhancer, rpca
 from daskspk.features.spectra import Analysis
-from daskspk.settings import Params
+from daskspk.settings.component import Components
 
 ANALYSIS = Analysis.of(speech.RATE)
 
@@ -33,10 +33,10 @@ def rpca_rows():
 
 def real_time_rows():
     waveform = speech.noisy(np.concatenate(speech.utterances(150))[: 180 * speech.RATE], 5)
-    for name in ENHANCERS:
+    for name, kind in Components().of_kind(Enhancer).items():
 
-        def run(samples, name=name):
-            return enhance(ANALYSIS.magnitudes(samples), ANALYSIS, name, getattr(Params(), name))
+        def run(samples, kind=kind):
+            return kind().in_blocks(ANALYSIS.magnitudes(samples), ANALYSIS)
 
         short, long = (fastest(lambda s=s: run(waveform[: s * speech.RATE]))[0] for s in (3, 180))
         note = f"3 s takes {duration(short)}; 60 times the length, {long / short:.0f} times that"

@@ -18,20 +18,22 @@ from distributed import Client, LocalCluster
 from benchmarks.scale import FOLDER, wang
 from daskspk.api import surveyed
 from daskspk.audio.decoding import Origin
+from daskspk.conditions.noise import NoiseType
+from daskspk.corpus.clips import Clip
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.roles import make_protocols
 from daskspk.engine import driver
 from daskspk.engine.estimates import demands
 from daskspk.engine.plan import Inputs, make_plan
 from daskspk.engine.profiles import Profile
+from daskspk.graph.node import Node
+from daskspk.results.metrics import built_in_metrics
 from daskspk.settings import load
-from daskspk.stages.mixing import NoiseType
-from daskspk.stages.node import Node
-from daskspk.stages.survey import Clip
 from daskspk.store import Store
 from daskspk.store.artefact import AHEAD
 from daskspk.systems.catalogue import resolve
-from daskspk.systems.material import Material
+from daskspk.systems.dataset import Dataset
+from daskspk.systems.rates import Rates
 
 LATENCY, BANDWIDTH = 0.02, 2e8  # seconds a request, and bytes a second for each worker
 CHUNK = 2**20  # of audio
@@ -58,9 +60,8 @@ def reads_of(node):
 def tasks_of(plan, seconds):
     places, tasks = {node.key: i for i, node in enumerate(plan.nodes)}, []
     for node, demand in zip(plan.nodes, demands(plan), strict=True):
-        audio = (
-            4 * sum(c.samples for c in node.params["batch"].clips) if "batch" in node.params else 0
-        )
+        batch = node.params["audio"].batch if "audio" in node.params else node.params.get("batch")
+        audio = 4 * sum(clip.samples for clip in batch.clips) if batch else 0
         requests = (
             TO_START + TO_READ * reads_of(node) + TO_WRITE * node.stage.stored + audio / CHUNK
         )
@@ -117,8 +118,18 @@ def imagined(utterances):
     clips = {name: Clip(name, name, 24_000, "", 0, 0, 0) for name in names}
     noises = {name: NoiseType(name) for name in experiment.noise.train + experiment.noise.test}
     protocol = make_protocols(manifest, experiment, 0)[0]
-    material = Material(experiment, 0, protocol, clips, noises, noises, {})
-    return make_plan(Inputs(experiment, resolve(experiment), {0: [material]}, {}, [], []))
+    data = Dataset(experiment, Rates(8000, 8000, 8000), 0, protocol, clips, noises, noises, {})
+    return make_plan(
+        Inputs(
+            experiment,
+            resolve(experiment),
+            tuple(built_in_metrics().values()),
+            {0: [data]},
+            {},
+            [],
+            [],
+        )
+    )
 
 
 def scheduler_rate(count=5000):

@@ -11,7 +11,7 @@ from benchmarks.peers import fastest
 from benchmarks.timing import Row, kaldi, peer
 from daskspk.metrics import Roc, cllr, eer
 from daskspk.models import gmm, plda
-from daskspk.settings import Params
+from daskspk.systems.gmm_ubm import Map
 
 MODELS, RANK, SIDE = 10, 200, 2236
 
@@ -36,7 +36,7 @@ def _mixture_trials(models, repeats):
         tests += own[len(own) // 2 :]
         owners, first = owners + [number] * (len(tests) - len(owners)), first + len(own)
     orders = zip(*(gmm.baum_welch(ubm, frames) for frames in enrolled), strict=True)
-    shifts, top = gmm.adapt(*map(np.array, orders), 8), Params().map.top
+    shifts, top = gmm.adapt(*map(np.array, orders), 8), Map().top
 
     def score():
         packed = gmm.pack(shifts)

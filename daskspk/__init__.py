@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
-    from daskspk import enhance, metrics, report, sparse
+    from daskspk import enhance, extend, metrics, report, sparse
     from daskspk.api import check, evaluate, plan, submit
     from daskspk.engine.status import open_cube, status
     from daskspk.exchange import export, score
@@ -23,6 +23,7 @@ __all__ = [
     "enhance",
     "evaluate",
     "export",
+    "extend",
     "metrics",
     "open_cube",
     "open_dictionaries",

@@ -3,14 +3,18 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-MOST_LISTED = 50
+MAX_LISTED = 50
 
 
 class DaskspkError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
-def refuse(heading: str, problems: Sequence[str], most: int | None = MOST_LISTED) -> None:
+class DamagedError(Exception):
+    """An artefact of the store has to be made again. Its mark is already gone."""
+
+
+def refuse(heading: str, problems: Sequence[str], most: int | None = MAX_LISTED) -> None:
     """Raise one error that lists the problems, if there are any."""
     if problems:
         lines = list(problems[:most])

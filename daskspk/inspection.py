@@ -9,16 +9,18 @@ import numpy as np
 import xarray as xr
 
 from daskspk.api import surveyed
+from daskspk.conditions.base import Condition
 from daskspk.engine.cluster import Workers
 from daskspk.engine.driver import compute, persist
 from daskspk.engine.plan import Repeat
 from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, refuse
+from daskspk.graph.node import Node, walk
 from daskspk.settings.loading import Config
-from daskspk.stages.node import Node, walk
-from daskspk.store import Artefact
-from daskspk.store.schema import SCHEMA
-from daskspk.systems.material import Condition
+from daskspk.store import LENGTHS, Artefact, Variable
+from daskspk.systems.dictionaries import ATOMS, SPEAKER_ATOMS
+from daskspk.systems.frames import FRAMES
+from daskspk.systems.fusion import Fusion
 
 
 def open_features(
@@ -33,15 +35,13 @@ def open_features(
         if (system, condition := Condition(noise, snr, channel)) not in repeat.cells:
             raise DaskspkError(f"the experiment does not test {noise} at {snr:g} dB")
         parts = [part for fold in repeat.folds for part in fold.tests(condition)]
-        found = _nodes(repeat.cells[system, condition], "features")
-        by_batch = {node.params["batch"].key: node for node in found}
-        frames, lengths = _arrays(
-            [by_batch[p.batch.key] for p in parts], workers, "frames", "lengths"
-        )
+        found = _nodes(repeat.cells[system, condition], "mfccs")
+        by_batch = {node.params["audio"].batch.key: node for node in found}
+        frames, lengths = _arrays([by_batch[p.batch.key] for p in parts], workers, FRAMES, LENGTHS)
     utterances = [u for part in parts for u in part.utterances]
     labels = {"utterance": [u.id for u in utterances], "speaker": [u.speaker for u in utterances]}
     coordinates = {k: ("frame", np.array(v, object).repeat(lengths)) for k, v in labels.items()}
-    return xr.DataArray(frames, coordinates, SCHEMA["frames"].dims).set_xindex("utterance")
+    return xr.DataArray(frames, coordinates, FRAMES.dims).set_xindex("utterance")
 
 
 def open_dictionaries(config: Config, system: str, **options: Any) -> xr.Dataset:
@@ -53,12 +53,12 @@ def open_dictionaries(config: Config, system: str, **options: Any) -> xr.Dataset
         scoring = _nodes(next(iter(repeat.cells.values())), "score_sparse", "verify_sparse")[0]
         (atoms,), (own,) = (
             _arrays(_nodes(scoring, stage), workers, name)
-            for stage, name in (("level_dictionary", "atoms"), ("gather", "speaker_atoms"))
+            for stage, name in (("level_dictionary", ATOMS), ("gather", SPEAKER_ATOMS))
         )
     models = np.array([model.id for model in repeat.folds[0].protocol.trials.models], object)
     variables = {
         "atoms": (("background_atom", "feature"), atoms),
-        "speaker_atoms": (SCHEMA["speaker_atoms"].dims, own),
+        "speaker_atoms": (SPEAKER_ATOMS.dims, own),
     }
     return xr.Dataset(variables, {"model": models})
 
@@ -67,7 +67,7 @@ def open_dictionaries(config: Config, system: str, **options: Any) -> xr.Dataset
 def _planned(config: Config, system: str, options: Any) -> Iterator[tuple[Repeat, Workers]]:
     with surveyed(config, systems=[system], **options) as (prepared, workers):
         repeat = next(iter(prepared.checked().repeats.values()))
-        if system not in repeat.systems or repeat.systems[system][0].members:
+        if system not in repeat.systems or isinstance(repeat.systems[system][0].back_end, Fusion):
             raise DaskspkError(f"{system} is a sweep or a fusion; name a single system")
         yield repeat, workers
 
@@ -78,7 +78,7 @@ def _nodes(target: Node, *stages: str) -> list[Node]:
     return nodes
 
 
-def _arrays(nodes: Sequence[Node], workers: Workers, *names: str) -> list[np.ndarray]:
+def _arrays(nodes: Sequence[Node], workers: Workers, *names: Variable) -> list[np.ndarray]:
     def attempt() -> list[np.ndarray]:
         failures = compute(nodes, workers.store, workers.schedule, Progress())
         refuse("the system failed", list(dict.fromkeys(map(str, failures.values()))))

@@ -10,14 +10,15 @@ import soundfile
 from daskspk.arrays import Array, Decibels, Hertz
 from daskspk.audio import levels, mixing
 from daskspk.audio.decoding import BadAudioError, Origin, decode
+from daskspk.corpus.clips import Kind, checked_pieces
 from daskspk.corpus.noises import named_files
-from daskspk.enhance import ENHANCERS, restore
+from daskspk.enhance.base import Enhancer, SpectralEnhancer
 from daskspk.errors import DaskspkError, unknown
 from daskspk.features.spectra import Analysis
 from daskspk.seeding import generator
-from daskspk.settings import Params
-from daskspk.settings.section import nested
-from daskspk.stages.survey import Kind, checked_pieces
+from daskspk.settings.component import Components
+from daskspk.systems.base import Recogniser
+from daskspk.systems.settings_table import back_end_of, check_table
 
 
 def mix_file(
@@ -45,8 +46,7 @@ def mix_file(
         raise DaskspkError(
             f"there is no such file, and it is an {unknown('noise', noise, mixing.COLOURS)}"
         )
-    level = levels.speech_level(waveform, rate, measure)
-    _write(out, waveform + mixing.noise_gain(level, segment, rate, snr, measure) * segment, rate)
+    _write(out, mixing.mix(waveform, segment, rate, snr, measure)[0], rate)
 
 
 def enhance_file(
@@ -58,14 +58,16 @@ def enhance_file(
     picture: Path | None,
 ) -> None:
     """The enhanced magnitudes take the noisy phase."""
-    if name not in ENHANCERS:
-        raise DaskspkError(unknown("enhancer", name, ENHANCERS))
+    (components := Components()).get(Enhancer, name)
     _check_output(out, noisy)
     keyed = {key if "." in key else f"{name}.{key}": value for key, value in settings.items()}
-    params = Params.read(nested(keyed), "these settings are not valid")
+    check_table(keyed, components, where := "these settings are not valid", Path())
+    system = back_end_of(keyed | {"back_end": "pitch", "enhancer": name}, components, where, Path())
+    if not (isinstance(system, Recogniser) and isinstance(system.enhancer, SpectralEnhancer)):
+        raise DaskspkError(f"{name} does not work on spectra; call it on the waveform in Python")
     waveform, rate = _read(str(noisy), rate, "speech")
-    analysis = Analysis.of(rate, **params.spectrum.model_dump())
-    enhanced, before, after = restore(waveform, analysis, name, getattr(params, name))
+    analysis = Analysis.of(rate, **system.spectrum.model_dump())
+    enhanced, before, after = system.enhancer.restore(waveform, analysis)
     if picture:
         from daskspk.report.spectrograms import draw_parts
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from daskspk.arrays import Array, Decibels, Hertz
-from daskspk.audio.levels import Measure, noise_level, rms_level
+from daskspk.audio.levels import Measure, noise_level, rms_level, speech_level
 from daskspk.errors import DaskspkError
 
 # The power of each built-in noise falls as this power of frequency.
@@ -15,10 +15,10 @@ COLOURS = {"white": 0, "pink": 1, "brown": 2}
 ASSORTED = "assorted"
 LOWEST: Hertz = 20
 SILENCE: Decibels = -200
-MOST_SILENCE = 0.8  # of a noise file
+MAX_SILENCE = 0.8  # of a noise file
 # A draw this far below its file's own level is a gap, whose hiss is not the named noise.
 GAP: Decibels = 30
-MOST_DRAWS = 100
+MAX_DRAWS = 100
 
 
 class Recording(NamedTuple):
@@ -36,7 +36,7 @@ def draw_segment(
 ) -> tuple[Array, int, int]:
     """A random segment, its recording and its first sample. A short stretch is looped."""
     ends = np.cumsum([each.stop - each.start for each in recordings])
-    for _ in range(MOST_DRAWS):
+    for _ in range(MAX_DRAWS):
         index = int(np.searchsorted(ends, random.integers(ends[-1]), "right"))
         name, start, stop, level, read = recordings[index]
         if stop - start >= samples:
@@ -84,6 +84,13 @@ def assorted_noise(samples: int, rate: Hertz, random: np.random.Generator) -> Ar
     return noise
 
 
+def generated_noise(name: str, samples: int, rate: Hertz, random: np.random.Generator) -> Array:
+    """A colour, or `ASSORTED`."""
+    if name == ASSORTED:
+        return assorted_noise(samples, rate, random)
+    return coloured_noise(name, samples, rate, random)
+
+
 def babble(talkers: Iterable[Iterable[Array]], samples: int) -> Array:
     """The sum of talkers who each speak their utterances end to end, again if need be."""
     total = np.zeros(samples, np.float32)
@@ -113,15 +120,22 @@ def reverberate(speech: Array, response: Array) -> Array:
     return wet[delay : delay + len(speech)]
 
 
-def noise_gain(
-    speech: Decibels, noise: Array, rate: Hertz, snr: Decibels, measure: Measure
-) -> float:
-    """The factor that puts `noise` `snr` below speech of the given level.
+def mix(
+    speech: Array,
+    noise: Array,
+    rate: Hertz,
+    snr: Decibels,
+    measure: Measure,
+    level: Decibels | None = None,
+) -> tuple[Array, float]:
+    """Speech with noise `snr` below it, and the noise's gain. `level` is the speech's, if known.
 
-    >>> round(noise_gain(-20.0, np.ones(800), 8000, snr=20.0, measure="rms"), 6)
+    >>> round(mix(np.full(800, 0.1), np.ones(800), 8000, snr=20.0, measure="rms")[1], 6)
     0.01
     """
-    level = noise_level(noise, rate, measure)
-    if min(speech, level) < SILENCE:
-        raise ValueError(f"the {'noise' if level < speech else 'speech'} is silent, so has no SNR")
-    return float(10 ** ((speech - level - snr) / 20))
+    level = speech_level(speech, rate, measure) if level is None else level
+    own = noise_level(noise, rate, measure)
+    if min(level, own) < SILENCE:
+        raise ValueError(f"the {'noise' if own < level else 'speech'} is silent, so has no SNR")
+    gain = float(10 ** ((level - own - snr) / 20))
+    return speech + np.float32(gain) * noise, gain

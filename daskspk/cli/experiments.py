@@ -87,6 +87,8 @@ def status(out: str) -> None:
         click.echo(text)
     if found.state in ("failed", "interrupted", "lost"):
         raise click.ClickException(found.message)
+    if found.message:
+        click.echo(found.message)  # where earlier results were kept
 
 
 @click.command()
@@ -101,12 +103,12 @@ def systems(name: str | None) -> None:
 def _evaluate(config: str | Path, out: str, **options: Any) -> None:
     from daskspk import api
     from daskspk.cli.terminal import Bars, print_results
-    from daskspk.store.results import beside, location
+    from daskspk.store.results import beside, location, open_results
 
     with Bars() as bars, warnings.catch_warnings():
         warnings.simplefilter("ignore", api.SystemFailedWarning)  # the table names them
         cube = api.evaluate(config, out=out, progress=bars, **options)
-    print_results(cube, out)
+    print_results(open_results(out), out)  # with the systems of earlier runs
     click.echo(f"Computed {bars.computed.total():,} tasks. Results: {location(out)}")
     click.echo(f"Report: {beside(out, 'report.html')}")
     if any(cube.failure.values):

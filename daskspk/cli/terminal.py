@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import rich.progress
@@ -17,11 +18,9 @@ from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, unknown
 from daskspk.report.comparison import ranking
 from daskspk.report.tables import Cell, Table, notes, paper_table
-from daskspk.settings import Params
-from daskspk.settings.section import nested
 from daskspk.store.keeping import Usage
 from daskspk.store.results import open_results
-from daskspk.systems.recipes import DEFAULTS, RECIPES
+from daskspk.systems.recipes import RECIPES
 
 if TYPE_CHECKING:
     from daskspk.engine.estimates import Estimate
@@ -174,9 +173,12 @@ def print_systems(name: str | None) -> None:
     if name not in RECIPES:
         raise DaskspkError(unknown("system", name, RECIPES))
     recipe = RECIPES[name]
-    settings = DEFAULTS.get(recipe.settings["back_end"], {}) | recipe.settings
+    from daskspk.settings.component import Components
+    from daskspk.systems.settings_table import back_end_of
+
+    back_end = back_end_of(recipe.settings, Components(), name, Path())
     out.print(f"# {recipe.summary}\n[system.{name}]", soft_wrap=True)
-    for key, value in Params.model_validate(nested(settings)).in_use().items():
+    for key, value in back_end.settings().items():
         line = f"# {key} follows the data" if value is None else f"{key} = {json.dumps(value)}"
         printed = recipe.printed.get(key, value)
         out.print(

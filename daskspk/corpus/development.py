@@ -13,11 +13,11 @@ from daskspk.settings import Experiment
 from daskspk.settings.experiment import Protocol as Rules
 
 SHARE_OF_ENROLMENT = 0.25  # that is held back in identification, with no development role
-MOST_SPEAKERS = 200
+MAX_SPEAKERS = 200
 ENOUGH_SPEAKERS = 60  # with that many in one half, the other half is not heard too
 FEWEST_TO_CHOOSE = 10  # speakers, below which a better match is not worth the loss of trials
 FEWEST_TO_TRAIN = 3  # speakers, as a cohort needs
-MOST_TESTS = 10  # for each speaker
+MAX_TESTS = 10  # for each speaker
 
 type Speakers = dict[str, list[Utterance]]
 
@@ -68,7 +68,7 @@ def _halves(protocol: Protocol, rules: Rules, seed: int) -> list[Speakers]:
     pool = _as_hard(main if len(main) >= FEWEST_TO_CHOOSE else able, protocol.trials)
     # Dealt in turn, so that the halves are alike in gender and in recordings.
     order = sorted(
-        shuffled(pool, seed, "development")[: 2 * MOST_SPEAKERS],
+        shuffled(pool, seed, "development")[: 2 * MAX_SPEAKERS],
         key=lambda name: (pool[name][0].gender, _has_recordings(pool[name])),
     )
     halves = [{name: pool[name] for name in sorted(order[i::2])} for i in (0, 1)]
@@ -99,14 +99,14 @@ def _has_recordings(utterances: Sequence[Utterance]) -> bool:
 def _trials(speakers: Speakers, size: int, rules: Rules, seed: int) -> Trials:
     """Models of about `size` utterances, as the real ones have."""
     models, tests = [], []
-    for name in sorted(shuffled(speakers, seed, "practice")[:MOST_SPEAKERS]):
+    for name in sorted(shuffled(speakers, seed, "practice")[:MAX_SPEAKERS]):
         enrol = max(1, min(size, len(speakers[name]) // 2))
         own = Rules(
             enrol=enrol, recordings="any" if rules.recordings == "any" else "prefer-different"
         )
         if sides := split_speaker(speakers[name], own, seed):
             models.append(Model(name, in_order_of_id(sides[0])))
-            tests += sides[1][:MOST_TESTS]
+            tests += sides[1][:MAX_TESTS]
     return Trials(tuple(models), in_order_of_id(tests))
 
 

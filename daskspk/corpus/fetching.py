@@ -22,7 +22,7 @@ from daskspk.errors import DaskspkError
 Show = Callable[[str, int, int], None]
 
 RATE, EXCERPT, PEAK = 16_000, 90, 0.89
-MOST_EXPANSION = 100
+MAX_EXPANSION = 100
 
 
 def fetch_dataset(dataset: Dataset, to: Path, mirror: str | None, show: Show) -> bool:
@@ -100,7 +100,7 @@ def _download(download: Download, folder: Path, mirror: str | None, show: Show) 
 
 def _unpack(download: Download, file: Path, folder: Path) -> None:
     """Plain files alone are written, and only below the folder: never links or devices."""
-    room = MOST_EXPANSION * file.stat().st_size + 2**20
+    room = MAX_EXPANSION * file.stat().st_size + 2**20
     with tarfile.open(file, "r|*") as archive:
         for member in archive:
             if not (member.isfile() and (found := re.fullmatch(download.members, member.name))):

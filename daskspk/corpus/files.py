@@ -9,7 +9,7 @@ from daskspk.audio.decoding import EXTENSIONS
 from daskspk.errors import DaskspkError
 from daskspk.places import absolute, filesystem, is_url, path_of
 
-MOST_FILES = 10_000_000
+MAX_FILES = 10_000_000
 LARGEST_LIST = 2**32
 LONGEST_LINE = 2**20
 
@@ -34,8 +34,8 @@ def audio_files(root: str, extensions: Collection[str] = EXTENSIONS) -> list[tup
                         folders.append((entry.path, (*parts, entry.name), (*above, identity)))
                     elif _extension(entry.name) in extensions:
                         found.append((*parts, entry.name))
-            if len(found) > MOST_FILES:
-                raise DaskspkError(f"{root} holds over {MOST_FILES:,} audio files; take a part")
+            if len(found) > MAX_FILES:
+                raise DaskspkError(f"{root} holds over {MAX_FILES:,} audio files; take a part")
     except OSError as error:
         raise DaskspkError(f"cannot list {error.filename}: {error.strerror}") from None
     return sorted(found)

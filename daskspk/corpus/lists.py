@@ -17,7 +17,7 @@ LABELS = {
     **dict.fromkeys(("nontarget", "non-target", "imp", "impostor", "0", "false"), False),
 }
 HEADINGS = {"enrol", "enroll", "enrolment", "enrollment", "model", "modelid", "speaker", "label"}
-MOST_TITLE_ROWS = 10
+MAX_TITLE_ROWS = 10
 
 
 class Finder:
@@ -42,7 +42,7 @@ class Finder:
 
 def rows(path: str) -> Iterator[tuple[int, list[str]]]:
     """Fields parted by white space, or by the tabs, commas or semicolons of a spreadsheet."""
-    top = [line for _, line in islice(numbered(path), 2 * MOST_TITLE_ROWS)]
+    top = [line for _, line in islice(numbered(path), 2 * MAX_TITLE_ROWS)]
     delimiter = next((d for d in "\t;," if 2 * sum(d in line for line in top) > len(top)), " ")
     for number, line in numbered(path):
         if '"' in line:
@@ -89,7 +89,7 @@ def read_trials(path: str) -> tuple[list[str], Array, Array, Array, Array]:
         if len(fields) == 3 and (is_target := LABELS.get(fields[label].lower())) is not None:
             left, right = (names.setdefault(fields[i], len(names)) for i in (model, test))
             columns.extend((number, left, right, is_target))
-        elif columns or number > MOST_TITLE_ROWS or _is_mistyped(fields, label):
+        elif columns or number > MAX_TITLE_ROWS or _is_mistyped(fields, label):
             problems.append(f"line {number}: {' '.join(fields)[:100]}")
     forms = '"MODEL TEST target|nontarget" or "1|0 MODEL TEST"'
     refuse(f"in {path}, these lines are neither {forms}", problems)

@@ -1,6 +1,7 @@
 """Which files hold each named noise and each room."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
@@ -11,7 +12,6 @@ from daskspk.places import matches, path_of
 from daskspk.settings.experiment import Channel, Noise
 
 FROM_SPEECH = ("babble", "speech-shaped")
-FILTERS = ("none", "telephone")
 NOISE_EXTENSIONS = EXTENSIONS | {".mat"}
 
 
@@ -26,11 +26,13 @@ def find_noises(noise: Noise) -> dict[str, list[str]]:
     return _pick("noise", names, built_in | offered, noise.path)
 
 
-def find_rooms(channel: Channel) -> dict[str, list[str]]:
-    """The impulse responses of each channel in use. One that is built in has none."""
+def find_rooms(channel: Channel, others: Collection[str]) -> dict[str, list[str]]:
+    """The impulse responses of each channel in use that is none of the `others`."""
     offered = named_files(channel.path)
-    offered.update({name: [] for name in FILTERS})
-    return _pick("channel", list(channel.test), offered, channel.path)
+    offered.update({name: [] for name in others})
+    return _pick(
+        "channel", [name for name in channel.test if name not in others], offered, channel.path
+    )
 
 
 def named_files(folder: str | None) -> dict[str, list[str]]:

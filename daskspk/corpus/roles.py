@@ -15,7 +15,7 @@ from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
 from daskspk.settings.experiment import Protocol as Rules
 
-MOST_TRIALS = 100_000_000
+MAX_TRIALS = 100_000_000
 
 
 def limit_speakers(manifest: list[Utterance], experiment: Experiment) -> list[Utterance]:
@@ -118,10 +118,10 @@ def _trials(speakers: dict[str, Sides], rules: Rules) -> Trials:
 
 def paired(trials: Trials, rules: Rules) -> Trials:
     """Drop the trials that the rules bar. An utterance never meets itself."""
-    if len(trials) > MOST_TRIALS:
+    if len(trials) > MAX_TRIALS:
         raise DaskspkError(
             f"the protocol has {len(trials):,} trials a condition, over the limit of "
-            f"{MOST_TRIALS:,}; lower protocol.speakers or test, or give a list in protocol.trials"
+            f"{MAX_TRIALS:,}; lower protocol.speakers or test, or give a list in protocol.trials"
         )
     if not (rules.same_gender or (rules.enrol == "each" and not rules.trials)):
         return trials

@@ -9,7 +9,7 @@ from daskspk.settings.experiment import Protocol as Rules
 
 type Sides = tuple[list[Utterance], list[Utterance]]
 
-MOST_ORDERS_TRIED = 20
+MAX_ORDERS_TRIED = 20
 
 
 def fewest_utterances(rules: Rules) -> int:
@@ -32,7 +32,7 @@ def split_speaker(utterances: list[Utterance], rules: Rules, seed: int) -> Sides
         for utterance in utterances:
             recordings[utterance.recording].append(utterance)
         groups = list(recordings.values())
-        for first in range(min(len(groups), MOST_ORDERS_TRIED)):
+        for first in range(min(len(groups), MAX_ORDERS_TRIED)):
             if sides := _cut(groups[first:] + groups[:first], rules):
                 return sides
     return None if rules.recordings == "different" else _cut([[u] for u in utterances], rules)

@@ -27,7 +27,7 @@ COLUMNS = {
 }
 HEADINGS = {other: name for name, others in COLUMNS.items() for other in (name, *others)}
 DELIMITERS = ",;\t|"
-MOST_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
 SURPLUS = "surplus"
 
 
@@ -82,7 +82,7 @@ def _utterance(row: dict[str, str], folder: Path) -> Utterance:
 
 def _rows(path: str) -> Iterator[tuple[int, dict[str, str]]]:
     text = lines(path)
-    top = list(islice(text, MOST_TITLE_ROWS))
+    top = list(islice(text, MAX_TITLE_ROWS))
     try:
         above, delimiter, header = _header(top, path)
         reader = csv.reader(chain(top[above:], text), delimiter=delimiter, skipinitialspace=True)

@@ -11,7 +11,7 @@ from daskspk.errors import DaskspkError
 from daskspk.settings.experiment import Source
 
 FEWEST_TO_VERIFY = 20
-MOST_SPEAKERS, MOST_TESTS, MOST_NOISES = 200, 10, 4
+MAX_SPEAKERS, MAX_TESTS, MAX_NOISES = 200, 10, 4
 
 TEMPLATE = """\
 # Found: {speakers:,} speakers and {utterances:,} utterances, in the "{layout}" layout.
@@ -61,8 +61,8 @@ def write_experiment(
     noise = noise or (str(beside) if beside.is_dir() and str(beside) != source.path else None)
     types = list(named_files(noise))
     # Half the types are kept for training, so that the tests are of unheard noise.
-    tested = [name for name in types[::2] if name != "white"][:MOST_NOISES]
-    trained = [name for name in types[1::2] if name != "white"][:MOST_NOISES]
+    tested = [name for name in types[::2] if name != "white"][:MAX_NOISES]
+    trained = [name for name in types[1::2] if name != "white"][:MAX_NOISES]
     out.parent.mkdir(parents=True, exist_ok=True)
     text = TEMPLATE.format(
         layout=layout,
@@ -89,18 +89,18 @@ def _protocol(utterances: list[Utterance], path: str) -> dict[str, str | int]:
             "recordings, write the file by hand with corpus.segment"
         )
     enrol = min(counts[len(counts) // 4] // 2, 10)
-    limit = counts[len(counts) // 4] >= enrol + MOST_TESTS
-    able = sum(count >= enrol + (MOST_TESTS if limit else 1) for count in counts)
+    limit = counts[len(counts) // 4] >= enrol + MAX_TESTS
+    able = sum(count >= enrol + (MAX_TESTS if limit else 1) for count in counts)
     verify = by_split or len(counts) >= FEWEST_TO_VERIFY
     return {
         "speakers": len(everyone),
         "utterances": len(utterances),
         "task": "verification" if verify else "identification",
         "split": 'split = "test"  # evaluate on the corpus\'s own test speakers\n' * by_split,
-        "evaluated": min(able // 2 if verify and not by_split else able, MOST_SPEAKERS),
+        "evaluated": min(able // 2 if verify and not by_split else able, MAX_SPEAKERS),
         "enrol": enrol,
         "able": able,
-        "test": f"test = {MOST_TESTS}  # remove this to test all the other utterances\n" * limit,
+        "test": f"test = {MAX_TESTS}  # remove this to test all the other utterances\n" * limit,
     }
 
 

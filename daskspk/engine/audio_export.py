@@ -8,6 +8,8 @@ import dask.threaded
 import numpy as np
 import soundfile
 
+from daskspk.conditions.base import CLEAN
+from daskspk.conditions.batch import render
 from daskspk.corpus.exchange import (
     condition_name,
     kaldi_id,
@@ -17,9 +19,8 @@ from daskspk.corpus.exchange import (
     write_trials,
 )
 from daskspk.engine.plan import Plan
-from daskspk.stages.mixing import listen
 from daskspk.store import Store
-from daskspk.systems.material import CLEAN, Part, audio_digest
+from daskspk.systems.dataset import LabelledBatch, audio_digest
 
 
 def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
@@ -29,21 +30,23 @@ def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
         trials = [fold.protocol.trials for fold in folds]
         names = [condition_name(axes, *condition) for condition in plan.conditions]
         write_trials(*trial_names(trials), [root / name for name in names])
-        folders: dict[str, list[Part]] = {}
+        folders: dict[str, list[LabelledBatch]] = {}
         for name, condition in zip(names, plan.conditions, strict=True):
-            hearings = [fold.hearing(condition) for fold in folds]
+            sets = [fold.test_set(condition) for fold in folds]
             made = folds[0].rate.audio, plan.inputs.experiment.noise.measure
             write_about(root / name, *made, audio_digest(folds, condition))
-            enrolled_in = hearings[0].enrolled_in
-            folders[name] = [part for hearing in hearings for part in hearing.parts]
+            enrolled_in = sets[0].enrolled_in
+            folders[name] = [part for tests in sets for part in tests.batches]
             enrol = "enrol" if enrolled_in == CLEAN else f"enrol_{condition_name((), *enrolled_in)}"
             folders[enrol] = [
-                Part(group.batch, tuple(u for model in group.models for u in model.utterances))
+                LabelledBatch(
+                    group.batch, tuple(u for model in group.models for u in model.utterances)
+                )
                 for fold in folds
-                for group in fold.groups(fold.protocol.trials.models, enrolled_in, alone=False)
+                for group in fold.enrolments(fold.protocol.trials.models, enrolled_in, alone=False)
             ]
         for number, fold in enumerate(folds):
-            if parts := fold.parts(fold.protocol.background):
+            if parts := fold.batches(fold.protocol.background):
                 folders["background" + f"_fold{number}" * (len(folds) > 1)] = parts
         models = [[m.id, *(u.id for u in m.utterances)] for each in trials for m in each.models]
         _write(root / "models", sorted(" ".join(map(kaldi_id, ids)) + "\n" for ids in models))
@@ -51,7 +54,9 @@ def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
             _data_directory(root / name, parts, store, pcm16)
 
 
-def _data_directory(folder: Path, parts: Sequence[Part], store: Store, pcm16: bool) -> None:
+def _data_directory(
+    folder: Path, parts: Sequence[LabelledBatch], store: Store, pcm16: bool
+) -> None:
     """Files are numbered, since an id may hold anything."""
     (folder / "wav").mkdir(parents=True, exist_ok=True)
     speakers = {kaldi_id(u.id): kaldi_id(u.speaker) for part in parts for u in part.utterances}
@@ -59,7 +64,8 @@ def _data_directory(folder: Path, parts: Sequence[Part], store: Store, pcm16: bo
 
     def save(number: int) -> None:
         batch = parts[number].batch
-        for clip, (waveform, *_) in zip(batch.clips, listen(store, batch), strict=True):
+        for clip, degraded in zip(batch.clips, render(store, batch), strict=True):
+            waveform = degraded.signal.samples
             scale = max(1.0, np.abs(waveform).max() / 0.999) if pcm16 else 1
             with paths[kaldi_id(clip.id)].open("wb") as file:
                 soundfile.write(file, waveform / scale, batch.rate, "PCM_16" if pcm16 else "FLOAT")

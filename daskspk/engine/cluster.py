@@ -17,8 +17,8 @@ from daskspk.engine.profiles import Profile
 from daskspk.engine.progress import Progress
 from daskspk.engine.watch import Watch
 from daskspk.errors import DaskspkError
+from daskspk.graph.node import Node
 from daskspk.places import Place, is_url
-from daskspk.stages.node import Node
 from daskspk.store import Store
 
 type Cluster = Client | Place | None

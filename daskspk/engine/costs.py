@@ -7,14 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from daskspk.stages.node import Node
+from daskspk.graph.node import Node
 
 SPEECH_FRAMES = 62  # a second, once silence is dropped
 FLOPS = 1.2e11
 # For each second of audio.
 LISTENING = 1.6e-4
-ENHANCING = {"none": 0.0, "rpca": 1.7e-3, "nmf": 1.2e-3, "lrr": 6e-3}
-OTHER_ENHANCERS = 1e-4
 USERS_CODE = 1e-2  # a guess
 # The inputs whose audio, utterances and models a task works through.
 DATA = ("features", "statistics", "vectors", "patches", "sample", "parts", "scores", "cells")
@@ -75,12 +73,14 @@ def size_of(node: Node, sizes: Mapping[str, Size]) -> Size:
                 size.models += parent.models
             elif name in DATA:
                 size.models = max(size.models, parent.models)
-    if batch := params.get("batch"):
+    if batch := params["audio"].batch if "audio" in params else params.get("batch"):
         lengths = [clip.samples / batch.rate for clip in batch.clips]
         size.audio, size.utterances = sum(lengths) * params.get("share", 1), len(lengths)
         size.longest, size.rate = max(lengths), batch.rate
     if view := params.get("view"):
-        size.width = (view.shape.bands or view.front.spectrum.fft // 2 + 1) * view.shape.context
+        size.width = (
+            view.shape.bands or params["audio"].spectrum.fft // 2 + 1
+        ) * view.shape.context
     if "mfcc" in params:
         size.width = params["mfcc"].width
     if "bands" in params:
@@ -105,14 +105,13 @@ def size_of(node: Node, sizes: Mapping[str, Size]) -> Size:
 
 def cost_of(node: Node, size: Size) -> Cost:
     cost = _COSTS[node.stage.name](size, node.params) if node.stage.name in _COSTS else Cost()
-    if "batch" not in node.params:
+    if not node.params.keys() & {"batch", "audio"}:
         return cost
-    front = node.params["view"].front if "view" in node.params else node.params.get("front")
-    each = LISTENING + (ENHANCING.get(front.enhancer, OTHER_ENHANCERS) if front else 0)
+    enhancer = node.params["audio"].enhancer if "audio" in node.params else None
+    each = LISTENING + (enhancer.seconds_per_second if enhancer else 0)
     audio = size.audio / node.params.get("share", 1)
     return Cost(
-        cost.seconds
-        + audio * (each * (1 + size.rate / 8000) / 2 + USERS_CODE * ("code" in node.params)),
+        cost.seconds + audio * (each * (1 + size.rate / 8000) / 2 + USERS_CODE * bool(node.code)),
         cost.output,
         cost.working + size.longest * (8 * size.rate + 100 * 257 * 6),
     )
@@ -156,7 +155,7 @@ def _trials(s: Size, p: Mapping[str, Any]) -> float:
 
 
 _COSTS: dict[str, Callable[[Size, Mapping[str, Any]], Cost]] = {
-    "features": lambda s, p: Cost(0, s.frames * s.width),
+    "mfccs": lambda s, p: Cost(0, s.frames * s.width),
     "sample_patches": lambda s, p: Cost(0, s.frames * s.width),
     "sample_frames": lambda s, p: Cost(0, s.frames * s.width),
     "enhanced_audio": lambda s, p: Cost(0, s.audio * s.rate),

@@ -11,14 +11,7 @@ from daskspk.engine.outline import Outline
 from daskspk.engine.task import Failure
 from daskspk.store import Store, fingerprint
 from daskspk.store.artefact import marks_of
-from daskspk.store.cube_schema import (
-    CALIBRATED,
-    CELL,
-    CUBE_SCHEMA,
-    FALSE_ALARMS,
-    OPERATING_POINTS,
-    POOLED,
-)
+from daskspk.store.cube_schema import CELL, COUNTS, FALSE_ALARMS, POOLED, cube_variables
 
 SOURCES = {CELL: "cells", POOLED: "pools", ("seed",): "trials"}
 
@@ -33,9 +26,7 @@ def figures(outline: Outline, store: Store, causes: list[str]) -> xr.Dataset:
     keys = {key for each in outline.keys.values() for key in each} & store.finished()
     notes = {key: mark["notes"] for key, mark in marks_of(store, keys).items()}
     variables = {}
-    for name, (dims, dtype, meaning, _) in CUBE_SCHEMA.items():
-        if name.startswith(CALIBRATED) and not outline.calibrated:
-            continue
+    for name, (dims, attributes) in cube_variables(outline.metrics).items():
         inner = dims[-1] in ("speaker", "false_alarm")
         found = [
             notes.get(key, {}).get(name)
@@ -48,8 +39,8 @@ def figures(outline: Outline, store: Store, causes: list[str]) -> xr.Dataset:
         blank = [None] * len(axes[dims[-1]]) if inner else None
         values = np.array([blank if each is None else each for each in found], float)
         values = values.reshape([len(axes[d]) for d in dims])
-        typed = values if dtype == "float64" else np.nan_to_num(values).astype(dtype)
-        variables[name] = (dims, typed, {"long_name": meaning})
+        typed = np.nan_to_num(values).astype(np.int64) if name in COUNTS else values
+        variables[name] = (dims, typed, attributes)
 
     described = outline.systems | {"failure": causes}
     coordinates = {name: ("system", labels(each)) for name, each in described.items()}
@@ -57,11 +48,6 @@ def figures(outline: Outline, store: Store, causes: list[str]) -> xr.Dataset:
     cube.attrs = dict(outline.attributes)
     experiment = json.loads(cube.attrs["experiment"])
     cube["snr"].attrs |= {"units": "dB", "measure": experiment["noise"]["measure"]}
-    for name in map(str, cube.data_vars):
-        if "dcf" in name:
-            named = [point for key, point in OPERATING_POINTS.items() if key in name]
-            cube[name].attrs |= named[0] if named else experiment["metrics"]
-            cube[name].attrs["normalised_by"] = "min(c_miss * p_target, c_fa * (1 - p_target))"
     return stamped(squeezed(cube, outline))
 
 

@@ -12,7 +12,6 @@ from daskspk.engine.driver import Graph, Key, Report
 from daskspk.engine.task import Failure
 from daskspk.engine.watch import Watch
 from daskspk.errors import DaskspkError
-from daskspk.stages.node import resources_of
 
 LOST = "the scheduler was lost; run the same command to go on"
 
@@ -45,14 +44,18 @@ def on_cluster(
 
 
 def _submit(client: Client, graph: Graph, wanted: list[Key], topic: str) -> list[Any]:
-    needs = {name: own for name, task in graph.items() if (own := resources_of(task[1].params))}
+    needs = {
+        n: job.plugin.resources
+        for n, (_, job, *_) in graph.items()
+        if job.plugin and job.plugin.resources
+    }
     sums = {name for name, task in graph.items() if not task[1].stage.stored}
     # In the graph's own order, systems finish one by one, and tests fill the gaps in training.
     # But partial sums are large, so what uses them up goes before what makes more.
     ranks = {n: -i if sums.isdisjoint(task[2:]) else 1 for i, (n, task) in enumerate(graph.items())}
     tasks: dict[Key, Any] = dict(graph)
     for name, (run, job, *parents) in graph.items():
-        call = (isolation.run, topic, job) if "code" in job.params else (run, job)
+        call = (isolation.run, topic, job) if job.plugin else (run, job)
         kind = _Queued if name in sums and ranks[name] <= 0 else Task
         tasks[name] = kind(name, *call, *map(TaskRef, parents))
     with warnings.catch_warnings():
@@ -82,9 +85,8 @@ def _failure(graph: Graph, key: Key, error: BaseException) -> Failure:
     if not isinstance(error, KilledWorker):
         return Failure(graph[key][1].stage.label, f"a worker failed: {error!r}")
     job = graph[error.task][1]  # type: ignore[index]
-    what = job.params["code"].call if "code" in job.params else "it"
     cause = (
-        f"{error.allowed_failures + 1} workers died while {what} ran, most likely for lack of "
-        "memory; give each worker more, as by starting fewer"
+        f"{error.allowed_failures + 1} workers died while {job.caller} ran, most likely for lack "
+        "of memory; give each worker more, as by starting fewer"
     )
     return Failure(job.stage.label, cause, suspect=job.served[0])

@@ -12,7 +12,7 @@ from dask.callbacks import Callback
 from daskspk.engine.progress import Progress
 from daskspk.engine.task import Failure, Job, run
 from daskspk.errors import DaskspkError
-from daskspk.stages.node import Node, walk
+from daskspk.graph.node import Node, walk
 from daskspk.store import DamagedError, StorageError, Store
 
 type Key = tuple[str, str]
@@ -21,7 +21,7 @@ type Graph = dict[Key, tuple[Any, ...]]
 type Report = Callable[[Key, Failure | None], list[Key]]
 type Scheduler = Callable[[Graph, list[Key], Report], None]
 
-MOST_PLANS = 30
+MAX_PLANS = 30
 PAUSES = (1, 2, 4, 8, 15)  # seconds, after each pass in which the store could not be used
 
 
@@ -33,7 +33,7 @@ def missing(targets: Sequence[Node], store: Store) -> list[Node]:
 def persist[T](attempt: Callable[[], T], store: Store) -> T:
     """Plan and run again for as long as that may help."""
     pauses = iter(PAUSES)
-    for _ in range(MOST_PLANS):
+    for _ in range(MAX_PLANS):
         try:
             return attempt()
         except DamagedError as error:
@@ -124,7 +124,9 @@ def graph_of(nodes: dict[str, Node], store: Store) -> Graph:
     graph: Graph = {}
     for key, node in nodes.items():
         awaited = tuple(dict.fromkeys(p.key for p in node.parents() if p.key in nodes))
-        job = Job(store, node.stage, key, node.params, node.input_keys(), awaited, served[key])
+        job = Job(
+            store, node.stage, key, node.params, node.input_keys(), awaited, served[key], node.code
+        )
         graph[names[key]] = (run, job, *(names[parent] for parent in awaited))
     return graph
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from daskspk.engine.costs import Size, cost_of, size_of
 from daskspk.engine.plan import Plan
 from daskspk.errors import DaskspkError
-from daskspk.stages.node import Node
+from daskspk.graph.node import Node
 from daskspk.store.artefact import CACHE_BYTES
 
 IDLE_WORKER = 4.2e8  # bytes of Python, its libraries and the heap that it keeps

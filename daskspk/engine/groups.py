@@ -16,11 +16,12 @@ from daskspk.engine.merging import joined
 from daskspk.engine.outline import Outline
 from daskspk.engine.plan import Plan
 from daskspk.engine.raw_scores import write_scores
+from daskspk.graph.node import walk
 from daskspk.metrics.bootstrap import DRAWS
-from daskspk.stages.node import walk
-from daskspk.store import Artefact, Store
+from daskspk.results.cells import DRAWN
+from daskspk.store import SCORES, Artefact, Store
 from daskspk.store.artefact import in_parallel, marks_of
-from daskspk.store.cube_schema import CELL, DRAWN, POOLED
+from daskspk.store.cube_schema import CELL, POOLED
 from daskspk.store.replacing import write_group
 from daskspk.store.results import Results
 
@@ -66,23 +67,27 @@ class Computed:
 
     def draws(self) -> xr.Dataset:
         outline, finished, variables = self.outline, self._finished, {}
+        drawn = [name for name, metric in outline.metrics.items() if metric["intervals"]]
 
         def read(key: str) -> Array:
-            blank = np.full((len(DRAWN), DRAWS), np.nan, np.float32)
-            return Artefact(self.store, key)["draws"] if key in finished else blank
+            blank = np.full((len(drawn), DRAWS), np.nan, np.float32)
+            return Artefact(self.store, key)[DRAWN] if key in finished else blank
 
         for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
             values = np.array(in_parallel(read, outline.keys[kind], self.store))
             shape = [len(outline.axes[d]) for d in dims]
-            for i, name in enumerate(DRAWN):
-                variables[name + suffix] = ((*dims, "draw"), values[:, i].reshape(*shape, DRAWS))
-        del variables["accuracy_pooled"]
+            for i, name in enumerate(drawn):
+                if not suffix or outline.metrics[name]["pooled"]:
+                    variables[name + suffix] = (
+                        (*dims, "draw"),
+                        values[:, i].reshape(*shape, DRAWS),
+                    )
         return squeezed(xr.Dataset(variables, {n: labels(outline.axes[n]) for n in CELL}), outline)
 
     def scores(self, system: str, conditions: slice) -> Array:
         def read(key: str, size: int) -> Array:
             if key in self._finished:
-                return Artefact(self.store, key)["scores"]
+                return Artefact(self.store, key)[SCORES]
             return np.full(size, np.nan, np.float32)
 
         rows = self.cells[system][conditions]

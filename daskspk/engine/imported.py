@@ -7,15 +7,15 @@ import pandas as pd
 
 from daskspk.arrays import Array
 from daskspk.corpus.exchange import ABOUT, condition_name, seed_folder, trial_names
-from daskspk.corpus.lists import MOST_TITLE_ROWS, rows
-from daskspk.engine.plan import Imported, conditions_of
+from daskspk.corpus.lists import MAX_TITLE_ROWS, rows
+from daskspk.engine.plan import ImportedScores, conditions_of
 from daskspk.errors import DaskspkError, refuse
 from daskspk.places import path_of
 from daskspk.settings import Experiment
-from daskspk.stages.plugins import given_scores
-from daskspk.store import Store, fingerprint
+from daskspk.store import SCORES, Store, fingerprint
 from daskspk.systems.catalogue import System
-from daskspk.systems.material import Material, audio_digest
+from daskspk.systems.dataset import Dataset, audio_digest
+from daskspk.systems.imported import Imported, given_scores
 
 LABELS = (["target"], ["nontarget"])  # which Kaldi's recipes put after the score
 
@@ -23,28 +23,29 @@ LABELS = (["target"], ["nontarget"])  # which Kaldi's recipes put after the scor
 def import_scores(
     experiment: Experiment,
     systems: list[System],
-    materials: dict[int, list[Material]],
+    datasets: dict[int, list[Dataset]],
     store: Store,
-) -> Imported:
+) -> ImportedScores:
     nodes = {}
-    for seed, folds in materials.items() if any(s.params.scores for s in systems) else ():
+    folders = {s.name: s.back_end.scores for s in systems if isinstance(s.back_end, Imported)}
+    for seed, folds in datasets.items() if folders else ():
         trials = pd.MultiIndex.from_arrays(trial_names([f.protocol.trials for f in folds])[:2])
-        for system in (s for s in systems if s.params.scores):
-            root = path_of(str(system.params.scores)) / seed_folder(experiment.axes, seed)
+        for name, folder in folders.items():
+            root = path_of(folder) / seed_folder(experiment.axes, seed)
             paths = {
                 condition: str(root / condition_name(experiment.axes, *condition) / "scores")
                 for condition in conditions_of(experiment)
             }
             refuse(
-                f"{system.name} needs these files, with lines of MODEL TEST SCORE",
+                f"{name} needs these files, with lines of MODEL TEST SCORE",
                 [path for path in paths.values() if not path_of(path).is_file()],
             )
             for condition, path in paths.items():
                 digest = fingerprint(scores := _read(path, trials))
                 _check_audio(path, digest, audio_digest(folds, condition), store)
-                node = nodes[seed, system.name, condition] = given_scores(digest=digest)
+                node = nodes[seed, name, condition] = given_scores(digest=digest)
                 if not store.has(node.key):
-                    store.write(node.key, node.stage.name, {"scores": scores})
+                    store.write(node.key, node.stage.name, {SCORES: scores})
     return nodes
 
 
@@ -86,7 +87,7 @@ def _lines(path: str, trials: pd.MultiIndex) -> tuple[Array, Array, Array]:
             model, test, text = fields[:3] if fields[3:] in LABELS else fields
             score = float(text.replace(",", "."))
         except ValueError:
-            if started or number > MOST_TITLE_ROWS:
+            if started or number > MAX_TITLE_ROWS:
                 problems.append(f"line {number} is not MODEL TEST SCORE")
             continue
         started = True

@@ -34,13 +34,13 @@ def run(topic: str, job: Job, *results: Any) -> Sums | Failure | None:
     worker = get_worker()
     budget = MEMORY_SHARE * (worker.memory_manager.memory_limit or MEMORY_LIMIT)
     # A process that was started in other surroundings would not see what the worker now sees.
-    plugin = fingerprint(job.params["code"]), Path.cwd(), *sys.path, *os.environ.items()
+    plugin = fingerprint(job.plugin), Path.cwd(), *sys.path, *os.environ.items()
     try:
         while not (process := _pool.take(plugin, budget)):
             _stop_if_unwanted(worker)
             time.sleep(POLL)
     except OSError as error:
-        cause = f"cannot start a process for {job.params['code'].call}: {error}"
+        cause = f"cannot start a process for {job.caller}: {error}"
         return Failure(job.stage.label, cause, "crash")
     try:
         return _supervise(process, worker, topic, budget, job, results)
@@ -59,7 +59,7 @@ def _supervise(
     job: Job,
     results: tuple[Any, ...],
 ) -> Sums | Failure | None:
-    call, utterance = job.params["code"].call, ""
+    call, utterance = job.caller, ""
     began = time.monotonic()
     next_notice = began + SLOW
     with suppress(EOFError, OSError):

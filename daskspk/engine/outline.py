@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from daskspk.conditions.base import Condition
 from daskspk.corpus.protocol import Trials
 from daskspk.engine.plan import Plan
+from daskspk.results.metrics import described
 from daskspk.store import fingerprint
 from daskspk.store.cube_schema import CUBE_FORMAT
-from daskspk.systems.catalogue import System
-from daskspk.systems.material import Condition, audio_digest
-from daskspk.systems.rates import Rates
+from daskspk.systems.base import BackEnd
+from daskspk.systems.dataset import audio_digest
+from daskspk.systems.fusion import Fusion
 
 PACKAGES = "daskspk dask distributed numba numpy scipy soundfile soxr zarr"
 
@@ -27,7 +29,7 @@ class Outline:
     keys: dict[str, list[str]]  # of cells, pools and trial lists, in the order of the axes
     systems: dict[str, list[Any]]  # the coordinates along `system`
     shared_recording: list[float]
-    calibrated: bool
+    metrics: dict[str, dict[str, Any]]  # as `cube_variables` takes them
     attributes: dict[str, Any]
 
     @classmethod
@@ -75,9 +77,17 @@ class Outline:
             ),
             "trials": fingerprint([labels, [_ids(t) for each in trials for t in each]]),
         }
-        calibrated = any(s.members for s in plan.inputs.systems) or experiment.protocol.development
+        calibrated = (
+            any(isinstance(s.back_end, Fusion) for s in plan.inputs.systems)
+            or experiment.protocol.development
+        )
+        metrics = {
+            metric.name: described(metric, experiment.metrics.costs)
+            for metric in plan.inputs.metrics
+            if calibrated or metric.needs != "calibration"
+        }
         shared = list(map(_shared_recordings, trials))
-        return cls(axes, keys, _describe(plan), shared, bool(calibrated), attributes)
+        return cls(axes, keys, _describe(plan), shared, metrics, attributes)
 
 
 def _ids(trials: Trials) -> list[list[str]]:
@@ -92,12 +102,15 @@ def _describe(plan: Plan) -> dict[str, list[Any]]:
     coordinates: dict[str, list[Any]] = {
         "base": [system.base for system in systems],
         "closed_set": [closed] * len(systems),
-        "heard_rate": [_heard_rate(each[0], rate) for each in resolved],
+        "heard_rate": [
+            min(_own_rate(each[0].back_end) or rate.audio, rate.audio, rate.corpus)
+            for each in resolved
+        ],
         "settings": [json.dumps(_merged([s.settings() for s in each])) for each in resolved],
         "departures": [json.dumps(each[0].departures()) for each in resolved],
     }
     for key in dict.fromkeys(key for system in systems for key in system.swept):
-        swept = [each[0].params.in_use().get(key) for each in resolved]
+        swept = [each[0].settings().get(key) for each in resolved]
         if all(value is None or type(value) in (int, float) for value in swept):
             coordinates[key.replace(".", "_")] = [np.nan if v is None else v for v in swept]
         else:
@@ -105,10 +118,11 @@ def _describe(plan: Plan) -> dict[str, list[Any]]:
     return coordinates
 
 
-def _heard_rate(system: System, rate: Rates) -> int:
-    """The lowest rate on the way from the corpus to the system."""
-    own = max((_heard_rate(member, rate) for member in system.members), default=rate.audio)
-    return min(system.params.sample_rate or own, rate.audio, rate.corpus)
+def _own_rate(back_end: BackEnd) -> int:
+    """Zero for imported scores, which were made from the audio as it is."""
+    if isinstance(back_end, Fusion):
+        return max(map(_own_rate, back_end.back_ends.values()))
+    return getattr(back_end, "sample_rate", 0)
 
 
 def _merged(settings: list[dict[str, Any]]) -> dict[str, Any]:

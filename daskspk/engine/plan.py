@@ -1,21 +1,25 @@
 """The second phase of a run: a pure function from settings and survey to nodes."""
 
+import traceback
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, product
 
+from daskspk.conditions.base import Condition
+from daskspk.conditions.batch import noise_draws
 from daskspk.errors import DaskspkError
+from daskspk.graph.node import Node, walk
+from daskspk.metrics.base import Metric
+from daskspk.results.cells import cell, pool
+from daskspk.results.trials import listed
 from daskspk.settings import Experiment
-from daskspk.stages import figures
-from daskspk.stages.mixing import mixtures
-from daskspk.stages.node import Node, walk
 from daskspk.systems.catalogue import System
-from daskspk.systems.material import Condition, Material
-from daskspk.systems.scoring import calibration, listed, scored
-from daskspk.systems.sizes import sized
+from daskspk.systems.dataset import Dataset
+from daskspk.systems.fusion import CALIBRATION, Fusion, train_regression
+from daskspk.systems.imported import Imported
 
-type Imported = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
+type ImportedScores = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,9 @@ class Inputs:
 
     experiment: Experiment
     systems: list[System]
-    materials: dict[int, list[Material]]  # by seed, then by fold
-    imported: Imported
+    metrics: tuple[Metric, ...]
+    datasets: dict[int, list[Dataset]]  # by seed, then by fold
+    imported: ImportedScores
     packs: list[str]  # the keys of the decoded audio
     skipped: list[str]
 
@@ -34,7 +39,7 @@ class Inputs:
 class Repeat:
     """The nodes of one seed."""
 
-    folds: list[Material]
+    folds: list[Dataset]
     trials: Node
     mixtures: dict[Condition, list[Node]]
     cells: dict[tuple[str, Condition], Node] = field(default_factory=dict)
@@ -81,10 +86,10 @@ def conditions_of(experiment: Experiment) -> list[Condition]:
 
 def make_plan(inputs: Inputs) -> Plan:
     plan = Plan(inputs, conditions_of(inputs.experiment))
-    for seed, folds in inputs.materials.items():
+    for seed, folds in inputs.datasets.items():
         records = {
             condition: [
-                mixtures(batch=part.batch) for fold in folds for part in fold.tests(condition)
+                noise_draws(batch=part.batch) for fold in folds for part in fold.tests(condition)
             ]
             for condition in plan.conditions
             if condition.noise
@@ -96,29 +101,44 @@ def make_plan(inputs: Inputs) -> Plan:
                 _add_system(repeat, system, plan)
             except DaskspkError as error:
                 raise DaskspkError(f"{system.name}: {error}") from None
-        plan.records += [mixtures(batch=batch) for fold in folds for batch in fold.noisy_training()]
+            except Exception as error:
+                if not plan.inputs.experiment.extensions:
+                    raise
+                # The trace shows the line of the user's back end that went wrong.
+                place = traceback.extract_tb(error.__traceback__)[-2:]
+                raise DaskspkError(
+                    f"{system.name}: {error!r}, at\n{''.join(traceback.format_list(place))}"
+                ) from None
+        plan.records += [
+            noise_draws(batch=batch) for fold in folds for batch in fold.noisy_training()
+        ]
     return plan
 
 
 def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
     experiment, name, seed = plan.inputs.experiment, system.name, repeat.folds[0].seed
-    repeat.systems[name] = [sized(system, fold) for fold in repeat.folds]
-    folds = list(zip(repeat.systems[name], repeat.folds, strict=True))
-    calibrations: list[Node] | None = [] if system.members else None
-    if system.params.scores:
+    folds = [(system.back_end.sized(fold), fold) for fold in repeat.folds]
+    repeat.systems[name] = [replace(system, back_end=own) for own, _ in folds]
+    calibrations: list[Node] | None = [] if isinstance(system.back_end, Fusion) else None
+    if isinstance(system.back_end, Imported):
         scores = [[[plan.inputs.imported[seed, name, c]] for c in plan.conditions]]
     else:
         scores = [
-            scored(own, fold, list(map(fold.hearing, plan.conditions))) for own, fold in folds
+            own.scorer(fold).scores(fold, list(map(fold.test_set, plan.conditions)))
+            for own, fold in folds
         ]
-        if experiment.protocol.development and not system.members:
-            calibrations = [calibration(own, fold) for own, fold in folds]
-    shared = {"trials": repeat.trials, "metrics": experiment.metrics}
+        if experiment.protocol.development and calibrations is None:
+            calibrations = [train_regression([own], fold, CALIBRATION) for own, fold in folds]
+    shared = {
+        "trials": repeat.trials,
+        "metrics": plan.inputs.metrics,
+        "costs": experiment.metrics.costs,
+    }
     for condition, *parts in zip(plan.conditions, *scores, strict=True):
-        repeat.cells[name, condition] = figures.cell(
+        repeat.cells[name, condition] = cell(
             scores=list(chain(*parts)), calibrations=calibrations, **shared
         )
     for channel in experiment.channel.test:
         noisy = sorted(c for c in plan.conditions if c.noise and c.channel == channel)
         cells = [repeat.cells[name, c] for c in noisy or [Condition(channel=channel)]]
-        repeat.pooled[name, channel] = figures.pool(cells=cells, **shared)
+        repeat.pooled[name, channel] = pool(cells=cells, **shared)

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from daskspk.engine import heap, task
-from daskspk.stages.node import UTTERANCE
+from daskspk.graph.utterance import UTTERANCE
 
 # `multiprocessing` refuses to start a child of a worker, which is a daemon.
 _PROGRAM = f"""\

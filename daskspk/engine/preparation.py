@@ -1,13 +1,18 @@
-"""From settings to the material of each seed and fold, or to a list of all that is wrong."""
+"""From settings to the data of each seed and fold, or to a list of all that is wrong."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 
+from daskspk.conditions.base import Degradation
+from daskspk.conditions.channels import Chain, chains_of
+from daskspk.conditions.noise import noise_from_speech, share_out
+from daskspk.conditions.room import RecordedRoom
+from daskspk.corpus.clips import Clip
 from daskspk.corpus.layouts import read_corpus
 from daskspk.corpus.listed import listed_trials
-from daskspk.corpus.noises import FROM_SPEECH
+from daskspk.corpus.noises import FROM_SPEECH, find_noises, find_rooms
 from daskspk.corpus.protocol import Protocol
 from daskspk.corpus.roles import limit_speakers, make_protocols
 from daskspk.engine import checks, reuse
@@ -18,20 +23,20 @@ from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.progress import Progress
 from daskspk.engine.survey import Survey, Wanted, survey
 from daskspk.errors import DaskspkError, refuse, unknown
+from daskspk.graph.node import Node
+from daskspk.metrics.base import Metric
 from daskspk.plugins.code import Code
+from daskspk.results.metrics import metrics_of
 from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
-from daskspk.stages.mixing import Channel, noise_from_speech
-from daskspk.stages.node import Node
-from daskspk.stages.survey import Clip
+from daskspk.settings.component import Components
 from daskspk.store import Artefact, StorageError, Store
 from daskspk.systems.catalogue import System, resolve
-from daskspk.systems.material import Material
-from daskspk.systems.noises import share_out
+from daskspk.systems.dataset import Dataset
 
-MOST_CELLS = 100_000
-MOST_TRAINING_COPIES = 1_000
-MOST_TALKS = 1_000
+MAX_CELLS = 100_000
+MAX_TRAINING_COPIES = 1_000
+MAX_TALKS = 1_000
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,18 @@ class Request:
 
     experiment: Experiment
     systems: list[System]
+    channels: dict[str, Chain]  # all but the recorded rooms
+    metrics: tuple[Metric, ...]
+    codes: list[Code]  # of the extensions
     wanted: Wanted
     problems: list[str]
     redo: list[System]  # emptied once their finished work is withdrawn
 
     @classmethod
     def of(cls, experiment: Experiment, redo: Sequence[str] = ()) -> Request:
-        systems, noise = resolve(experiment), experiment.noise
+        components, noise = Components(experiment.extensions, experiment.folder), experiment.noise
+        systems, channels = resolve(experiment, components), chains_of(experiment, components)
+        metrics = metrics_of(experiment, components)
         problems: list[str] = []
         names = {name for system in systems for name in (system.name, system.listed_as)}
         refuse(
@@ -54,10 +64,10 @@ class Request:
         )
         conditions = 1 + len(noise.test) * len(noise.snr)
         cells = prod(map(len, (systems, experiment.channel.test, experiment.seed))) * conditions
-        if cells > MOST_CELLS:
-            raise DaskspkError(f"the grid has {cells:,} cells, over {MOST_CELLS:,}; split the run")
-        if len(noise.train) * len(noise.train_snr) > MOST_TRAINING_COPIES:
-            raise DaskspkError(f"noise.train × train_snr is over {MOST_TRAINING_COPIES:,} pairs")
+        if cells > MAX_CELLS:
+            raise DaskspkError(f"the grid has {cells:,} cells, over {MAX_CELLS:,}; split the run")
+        if len(noise.train) * len(noise.train_snr) > MAX_TRAINING_COPIES:
+            raise DaskspkError(f"noise.train × train_snr is over {MAX_TRAINING_COPIES:,} pairs")
         manifest, rules = read_corpus(experiment.corpus), experiment.protocol
         if rules.trials or rules.enrolment:
             with _noting(problems):
@@ -65,7 +75,11 @@ class Request:
         if not problems:
             manifest = limit_speakers(manifest, experiment)
         again = [system for system in systems if {system.name, system.listed_as} & set(redo)]
-        return cls(experiment, systems, Wanted.by(experiment, manifest), problems, again)
+        others = {*channels, "none", *components.of_kind(Degradation)}
+        wanted = Wanted(manifest, find_noises(noise), find_rooms(experiment.channel, others))
+        return cls(
+            experiment, systems, channels, metrics, components.codes, wanted, problems, again
+        )
 
 
 @dataclass(frozen=True)
@@ -99,20 +113,27 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
         with _noting(problems):
             refuse(heading, bad, most=None)
     reuse.retire_plugins(request.redo, store)
-    materials, revisions = {}, reuse.revisions(request.systems, store, workers)
+    reuse.choose_revisions([*request.codes, *reuse.plugins_of(request.systems)], store, workers)
+    datasets = {}
     for seed in () if request.problems else experiment.seed:
         with _noting(problems):
             protocols = make_protocols(found.manifest, experiment, seed)
             problems += [leak for protocol in protocols for leak in checks.leaks(found, protocol)]
-            materials[seed] = [
-                _material(request, seed, p, found, revisions, store, progress) for p in protocols
-            ]
+            datasets[seed] = [_dataset(request, seed, p, found, store, progress) for p in protocols]
     plan = None
     with _noting(problems):
-        imported = import_scores(experiment, request.systems, materials, store)
+        imported = import_scores(experiment, request.systems, datasets, store)
         packs = [node.key for node in (*found.packs, *imported.values())]
         plan = make_plan(
-            Inputs(experiment, request.systems, materials, imported, packs, found.bad_files)
+            Inputs(
+                experiment,
+                request.systems,
+                request.metrics,
+                datasets,
+                imported,
+                packs,
+                found.bad_files,
+            )
         )
     if plan and not problems:
         reuse.withdraw_work(request.redo, plan, store)
@@ -120,15 +141,14 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
     return Prepared(experiment, found, None if problems else plan, list(dict.fromkeys(problems)))
 
 
-def _material(
+def _dataset(
     request: Request,
     seed: int,
     protocol: Protocol,
     found: Survey,
-    revisions: dict[Code, int],
     store: Store,
     progress: Progress,
-) -> Material:
+) -> Dataset:
     experiment, noises = request.experiment, dict(found.noises)
     for name, files in request.wanted.noises.items():
         if not files and name.lower() in FROM_SPEECH:
@@ -141,10 +161,10 @@ def _material(
                 Clip(name.lower(), pack=node.key, **Artefact(store, node.key).notes["clip"])
             ]
             found.packs.append(node)
-    channels = {name: Channel(name.lower(), tuple(rooms)) for name, rooms in found.rooms.items()}
+    rooms = {name: (RecordedRoom(responses=tuple(own)),) for name, own in found.rooms.items()}
     train, test = share_out(experiment.noise, noises)
-    return Material(
-        experiment, found.rate, seed, protocol, found.clips, train, test, channels, revisions
+    return Dataset(
+        experiment, found.rate, seed, protocol, found.clips, train, test, request.channels | rooms
     )
 
 
@@ -156,7 +176,7 @@ def _noise_from_speech(kind: str, seed: int, protocol: Protocol, found: Survey) 
             f"noise.path has no {kind}, and making it needs speakers who are not evaluated; run "
             "`daskspk fetch mini-librispeech` and add it to corpus.background"
         )
-    clips = [found.clips[name] for name in shuffled(strangers, seed, "talk")[:MOST_TALKS]]
+    clips = [found.clips[name] for name in shuffled(strangers, seed, "talk")[:MAX_TALKS]]
     return noise_from_speech(kind=kind, clips=clips, rate=found.rate.audio, seed=seed)
 
 

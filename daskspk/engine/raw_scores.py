@@ -8,10 +8,12 @@ import zarr
 from zarr.storage import LocalStore
 
 from daskspk.arrays import Array
+from daskspk.conditions.base import Condition
+from daskspk.conditions.batch import NOISE_FILE, NOISE_GAIN, NOISE_OFFSET
 from daskspk.engine.plan import Plan, Repeat
+from daskspk.results.trials import IS_TARGET, TRIAL_MODEL, TRIAL_TEST
 from daskspk.store import Artefact, Store
 from daskspk.store.replacing import write_group
-from daskspk.systems.material import Condition
 
 CHUNK = 2**21
 
@@ -53,9 +55,9 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
         files, offsets, gains = map(np.array, zip(*records, strict=True))
         parts.append(
             {
-                "trial_test": ("trial", trials["trial_test"] + tests),
-                "trial_model": ("trial", trials["trial_model"] + models),
-                "is_target": ("trial", trials["is_target"]),
+                "trial_test": ("trial", trials[TRIAL_TEST] + tests),
+                "trial_model": ("trial", trials[TRIAL_MODEL] + models),
+                "is_target": ("trial", trials[IS_TARGET]),
                 "test_id": ("test", np.array([u.id for u in own_tests], object)),
                 "test_speaker": ("test", np.array([u.speaker for u in own_tests], object)),
                 "test_seed": ("test", np.full(len(own_tests), seed)),
@@ -90,6 +92,6 @@ def _mixtures(
         rows, start = slice(start, start + len(batch.clips)), start + len(batch.clips)
         if store.has(node.key):
             names = [stretch.clip.id for stretch in batch.mixing.noises[0].stretches]
-            files[rows] = np.array([*names, ""], object)[record["noise_file"]]
-            offsets[rows], gains[rows] = record["noise_offset"], record["noise_gain"]
+            files[rows] = np.array([*names, ""], object)[record[NOISE_FILE]]
+            offsets[rows], gains[rows] = record[NOISE_OFFSET], record[NOISE_GAIN]
     return files, offsets, gains

@@ -10,27 +10,28 @@ from dataclasses import replace
 from daskspk.engine import preflight
 from daskspk.engine.cluster import Workers
 from daskspk.engine.plan import Plan
+from daskspk.graph.loaded import NEVER_TRUE, record_inputs, recorded_inputs
+from daskspk.graph.node import walk
 from daskspk.plugins.code import Code
 from daskspk.plugins.inputs import changed
-from daskspk.stages.node import walk
-from daskspk.stages.plugins import NEVER_TRUE, record_inputs, recorded_inputs
 from daskspk.store import Store
 from daskspk.systems.catalogue import System
 
 
-def revisions(systems: Iterable[System], store: Store, workers: Workers) -> dict[Code, int]:
-    """For each plug-in, the latest revision whose inputs are as recorded, or else a new one."""
-    chosen = {}
-    for code in set(_plugins(systems)):
-        records = recorded_inputs(store, code)
-        valid = (n for n in sorted(records, reverse=True) if _holds(records[n], code, workers))
-        chosen[code] = next(valid, max(records, default=-1) + 1)
-    return chosen
+def choose_revisions(codes: Iterable[Code], store: Store, workers: Workers) -> None:
+    """Give each the latest revision whose inputs are as recorded, or else a new one."""
+    chosen: dict[tuple[str, str], int] = {}
+    for code in codes:
+        if (key := (code.call, code.digest)) not in chosen:
+            records = recorded_inputs(store, code)
+            valid = (n for n in sorted(records, reverse=True) if _holds(records[n], code, workers))
+            chosen[key] = next(valid, max(records, default=-1) + 1)
+        code.revision = chosen[key]
 
 
 def retire_plugins(systems: Iterable[System], store: Store) -> None:
     """All that these systems' plug-ins have made, in any experiment, is not used again."""
-    for code in set(_plugins(systems)):
+    for code in plugins_of(systems):
         for revision in recorded_inputs(store, code):
             record_inputs(store, replace(code, revision=revision), NEVER_TRUE)
 
@@ -52,7 +53,5 @@ def _holds(inputs: list[tuple[str, str]], code: Code, workers: Workers) -> bool:
     return not any(preflight.on_workers(workers.client(), changed, merged, code.folder).values())
 
 
-def _plugins(systems: Iterable[System]) -> Iterator[Code]:
-    for system in systems:
-        yield from (plugin.code for plugin in system.params.plugins())
-        yield from _plugins(system.members)
+def plugins_of(systems: Iterable[System]) -> Iterator[Code]:
+    return (plugin.code for system in systems for plugin in system.back_end.plugins())

@@ -10,26 +10,25 @@ from typing import Any
 
 from daskspk.arrays import Hertz, Seconds
 from daskspk.audio.decoding import Origin
+from daskspk.corpus.clips import NARROWBAND, Clip, Kind, decode_pack, probe_rates
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.noises import find_noises, find_rooms
 from daskspk.corpus.stamps import stamps_of
 from daskspk.engine.cluster import Workers
 from daskspk.engine.driver import compute, on_threads
 from daskspk.engine.progress import Progress
 from daskspk.errors import refuse
+from daskspk.graph.batching import stable_batches
+from daskspk.graph.node import Node
 from daskspk.places import is_url
 from daskspk.seeding import draw
 from daskspk.settings import Experiment
-from daskspk.stages.batching import batched
-from daskspk.stages.node import Node
-from daskspk.stages.survey import NARROWBAND, Clip, Kind, decode_pack, probe_rates
 from daskspk.store import Artefact, Store
 from daskspk.store.artefact import marks_of
 from daskspk.systems.rates import Rates
 
 PACK_BYTES = 2**24
-MOST_IN_PACK = 500
-MOST_PROBED = 25  # files of a corpus, from which its bandwidth is judged
+MAX_IN_PACK = 500
+MAX_PROBED = 25  # files of a corpus, from which its bandwidth is judged
 BYTES_PER_SECOND = 32_000
 
 type Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its pack
@@ -54,10 +53,6 @@ class Wanted:
     manifest: list[Utterance]
     noises: dict[str, list[str]]
     rooms: dict[str, list[str]]
-
-    @classmethod
-    def by(cls, experiment: Experiment, manifest: list[Utterance]) -> Wanted:
-        return cls(manifest, find_noises(experiment.noise), find_rooms(experiment.channel))
 
 
 def survey(
@@ -110,7 +105,7 @@ def survey(
 
 
 def _probe(utterances: Sequence[Utterance]) -> Node:
-    origins = [u.origin for u in nsmallest(MOST_PROBED, utterances, key=lambda u: draw(u.id))]
+    origins = [u.origin for u in nsmallest(MAX_PROBED, utterances, key=lambda u: draw(u.id))]
     return probe_rates(origins=origins, stamps=list(stamps_of(origins).values()))
 
 
@@ -133,13 +128,13 @@ def _packs(
     def size(origin: Origin) -> float:
         whole = sum(stamp[0] for stamp in stamps[origin.path])
         part = whole if origin.end is None else (origin.end - origin.start) * BYTES_PER_SECOND
-        return max(part, PACK_BYTES / MOST_IN_PACK)
+        return max(part, PACK_BYTES / MAX_IN_PACK)
 
     return [
         decode_pack(
             origins=run, stamps=[stamps[o.path] for o in run], rate=rate, kind=kind, segment=segment
         )
-        for run in batched(origins, str, size, PACK_BYTES)
+        for run in stable_batches(origins, str, size, PACK_BYTES)
     ]
 
 

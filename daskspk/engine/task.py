@@ -13,8 +13,10 @@ from dask.sizeof import sizeof
 from threadpoolctl import ThreadpoolController
 
 from daskspk.errors import DaskspkError
+from daskspk.graph.node import Stage
+from daskspk.graph.utterance import UTTERANCE
+from daskspk.plugins.code import Code
 from daskspk.sources import CODE
-from daskspk.stages.node import UTTERANCE, Stage
 from daskspk.store import Artefact, DamagedError, StorageError, Store
 
 
@@ -42,7 +44,13 @@ class Job:
     inputs: Mapping[str, str | list[str]]
     awaited: tuple[str, ...]  # the inputs that this graph makes, as `run` gets their results
     served: tuple[str, ...]  # the artefacts that need this task
+    plugin: Code | None = None  # the user's code that it runs
     code: str = field(default_factory=lambda: CODE)
+
+    @property
+    def caller(self) -> str:
+        """For messages."""
+        return self.plugin.call.removesuffix(":") if self.plugin else "it"
 
     def at(self, utterance: str) -> str:
         """Where a failure happened."""

@@ -1,46 +1,58 @@
-"""Enhancers: functions from a (frames, bins) magnitude spectrogram to a cleaner one."""
+"""Enhancers, a file for each method.
+
+Each is also a function of a waveform, whose keywords are its settings:
+
+>>> import numpy as np
+>>> wiener(np.random.default_rng(0).normal(size=8000), 8000, floor=-10).shape
+(8000,)
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from daskspk.arrays import TINY, Array
-from daskspk.enhance.classical import mmse, subtraction, tracking, wiener
-from daskspk.enhance.factorisation import nmf
-from daskspk.enhance.perceptual import perceptual_wiener
-from daskspk.enhance.pursuit import rpca, sparse_part
-from daskspk.enhance.representation import lrr
-from daskspk.features.spectra import Analysis
-from daskspk.settings.enhancers import Enhancer
+from daskspk.arrays import Array, Hertz
+from daskspk.audio.signal import Signal
+from daskspk.enhance.base import Enhancer, SpectralEnhancer
+from daskspk.enhance.lrr import Lrr
+from daskspk.enhance.nmf import Nmf
+from daskspk.enhance.pwf import Pwf
+from daskspk.enhance.rpca import rpca
+from daskspk.enhance.subtraction import Subtraction
+from daskspk.enhance.wiener import Mmse, Nne, Wiener
 
-__all__ = ["ENHANCERS", "enhance", "rpca"]
-
-ENHANCERS: dict[str, Callable[[Array, Analysis, Any], Array]] = {
-    "rpca": sparse_part,
-    "ss": subtraction,
-    "wiener": wiener,
-    "mmse": mmse,
-    "nmf": nmf,
-    "lrr": lrr,
-    "pwf": perceptual_wiener,
-    "nne": tracking,
-}
-
-
-def enhance(magnitudes: Array, analysis: Analysis, name: str, params: Enhancer) -> Array:
-    """Run an enhancer. A long utterance goes in equal blocks of about `params.block`."""
-    duration = len(magnitudes) * analysis.hop / analysis.rate
-    blocks = np.array_split(magnitudes, max(1, round(duration / params.block)))
-    return np.vstack([ENHANCERS[name](block, analysis, params) for block in blocks])
+__all__ = [
+    "Enhancer",
+    "SpectralEnhancer",
+    "lrr",
+    "mmse",
+    "nmf",
+    "nne",
+    "pwf",
+    "rpca",
+    "ss",
+    "wiener",
+]
 
 
-def restore(
-    waveform: Array, analysis: Analysis, name: str, params: Enhancer
-) -> tuple[Array, Array, Array]:
-    """The enhanced waveform, which keeps the noisy phase; and the magnitudes before and after."""
-    # Mirrored, and not zeros, which would pass for the quietest frames.
-    spectrum = analysis.transform(np.pad(waveform, (0, analysis.hop), mode="reflect"))
-    before = np.abs(spectrum)
-    after = enhance(before, analysis, name, params)
-    return analysis.synthesise(spectrum * (after / (before + TINY)))[: len(waveform)], before, after
+def _of_waveform(enhancer: Any) -> Callable[..., Array]:
+    def enhance(waveform: ArrayLike, rate: Hertz, **settings: float | str) -> Array:
+        signal = Signal.of(waveform, rate)
+        if (
+            signal.samples.ndim != 1
+            or len(signal.samples) < rate / 10
+            or not np.isfinite(signal.samples).all()
+        ):
+            raise ValueError("the waveform must be mono, finite, and last 0.1 s or more")
+        enhanced: Signal = enhancer.read(settings, "these settings are not valid")(signal)
+        return enhanced.samples
+
+    enhance.__name__, enhance.__doc__ = enhancer.name, enhancer.__doc__
+    return enhance
+
+
+lrr, mmse, nmf, nne, pwf, ss, wiener = map(
+    _of_waveform, (Lrr, Mmse, Nmf, Nne, Pwf, Subtraction, Wiener)
+)

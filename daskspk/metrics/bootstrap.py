@@ -16,7 +16,7 @@ from daskspk.metrics.detection import Roc
 from daskspk.seeding import generator
 
 DRAWS = 500
-MOST_LEVELS = 200
+MAX_LEVELS = 200
 BLOCK = 2**18  # trials that float32 can add up
 
 
@@ -37,7 +37,7 @@ class Bootstrap:
         Its thresholds are a sample of the target scores: enough for the spread of a figure.
         """
         levels = np.unique(targets)
-        levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), MOST_LEVELS), dtype=int)]
+        levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), MAX_LEVELS), dtype=int)]
         edges = np.column_stack([levels, np.nextafter(levels, np.inf)]).ravel()
         totals = np.zeros((2, len(edges) + 1, DRAWS))
         for scores in cells:

@@ -9,7 +9,7 @@ from daskspk.arrays import Array
 
 ALPHA = 0.05
 # An EER rests on non-target trials too, so can be surer than a share of its targets alone.
-MOST_WORTH = 4
+MAX_WORTH = 4
 
 
 def interval(rate: float, draws: Array, speakers: int, targets: int) -> tuple[float, float]:
@@ -23,7 +23,7 @@ def interval(rate: float, draws: Array, speakers: int, targets: int) -> tuple[fl
     rate, variance = min(max(rate, 0.0), 1.0), _variance(draws, speakers)
     worth = float(targets)
     if 0 < rate < 1 and variance > 0:
-        worth = min(rate * (1 - rate) / float(variance), MOST_WORTH * targets)
+        worth = min(rate * (1 - rate) / float(variance), MAX_WORTH * targets)
     worth *= float(special.ndtri(ALPHA / 2) / _quantile(speakers - 1)) ** 2
     shape = rate * worth + 0.5, (1 - rate) * worth + 0.5
     low, high = special.betaincinv(*shape, [ALPHA / 2, 1 - ALPHA / 2])

@@ -10,7 +10,7 @@ from daskspk.arrays import TINY, Array, row_energy, unit_rows
 
 ITERATIONS = 4
 BLOCK_PRODUCTS = 2**19  # frames × examples that stay in the processor's cache
-MOST_MODELS = 64
+MAX_MODELS = 64
 
 
 def cluster(spectra: Array, size: int, exponent: float) -> Array:
@@ -42,8 +42,8 @@ def closeness(spectra: Array, examples: Array, noise: Array, exponent: float) ->
     `examples` is (models, size, bands), and `noise` is (models, bands).
     """
     frames, found = unit_rows(compressed(spectra, exponent)), []
-    for first in range(0, len(examples), MOST_MODELS):
-        some = slice(first, first + MOST_MODELS)
+    for first in range(0, len(examples), MAX_MODELS):
+        some = slice(first, first + MAX_MODELS)
         # With the models inside, the search for the nearest runs along whole rows.
         mixed = np.add(examples[some].swapaxes(0, 1), noise[some], order="C")
         units = unit_rows(compressed(mixed.reshape(-1, frames.shape[1]), exponent))

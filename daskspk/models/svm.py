@@ -11,7 +11,7 @@ def supervectors(shifts: Array, weights: Array) -> Array:
 
 
 def separate(own: Array, cross: Array, gram: Array, cost: float) -> tuple[Array, Array, float]:
-    """Part a speaker's vectors from impostors', given their products with each other.
+    """LabelledBatch a speaker's vectors from impostors', given their products with each other.
 
     `cross` is (own, impostors) and `gram` is (impostors, impostors). Returns the weight of each
     of the speaker's vectors and of each impostor's in the hyperplane's normal, and its offset.

@@ -15,7 +15,7 @@ from daskspk.plugins.inputs import content_digest
 LARGEST_SOURCES = 2**23
 
 
-@dataclass(frozen=True)
+@dataclass
 class Code:
     """Keys hash `call`, `digest` and `revision`, which do not depend on where anything lies."""
 
@@ -28,7 +28,7 @@ class Code:
     # Modules that are not installed travel with the tasks, by their paths below `folder`.
     sources: Mapping[str, bytes] = field(compare=False)
     installed: str = field(compare=False)
-    revision: int = 0  # stands for all that it loads as it runs
+    revision: int = 0  # stands for all that it loads as it runs; set before any key is made
 
     @classmethod
     def find(

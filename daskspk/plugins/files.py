@@ -22,8 +22,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 TOOL = 4  # an id of sys.monitoring that no debugger, profiler or coverage tool has reserved
-MOST_IN_FOLDER = 2000
-MOST_ITEMS = 100  # of a list or dict that are searched for paths
+MAX_IN_FOLDER = 2000
+MAX_ITEMS = 100  # of a list or dict that are searched for paths
 NOT_FILES = ("/proc/", "/sys/", "/dev/", "/run/")
 _PACKAGE = str(Path(__file__).parents[1])
 _STANDARD = str(Path(os.__file__).parent)
@@ -51,17 +51,17 @@ class FileLog:
 
     @contextmanager
     def recording(self, *, arguments: bool) -> Iterator[None]:
-        """Following `arguments` slows the user's code, so it is for loading and the first call."""
+        """Following `arguments` slows the user's code, so it is for the first calls alone."""
         global _active
         _install()
         mapped = _mapped_files() if arguments else set()
-        _active, self._caller = self, threading.get_ident()
+        outer, _active, self._caller = _active, self, threading.get_ident()
         if arguments:
             sys.monitoring.set_events(TOOL, sys.monitoring.events.CALL)
         try:
             yield
         finally:
-            _active = None
+            _active = outer
             if arguments:
                 sys.monitoring.set_events(TOOL, 0)
                 while self._callees:
@@ -109,7 +109,7 @@ class FileLog:
         shared = (self._folder, str(Path.cwd()), str(Path.home()), tempfile.gettempdir(), *sys.path)
         if any(Path(other).resolve().is_relative_to(path.resolve()) for other in shared):
             return
-        files = islice(path.rglob("*", recurse_symlinks=True), MOST_IN_FOLDER)
+        files = islice(path.rglob("*", recurse_symlinks=True), MAX_IN_FOLDER)
         yield from (("file", str(file)) for file in files if file.is_file())
         if not any(Path(file).is_relative_to(path.absolute()) for file in self._written):
             yield "folder", str(path)
@@ -205,7 +205,7 @@ def _texts(values: Iterable[Any], depth: int = 3) -> Iterator[str]:
                 yield os.fsdecode(text)
         elif depth and type(value) in (list, tuple, dict):
             items = value.values() if type(value) is dict else value
-            yield from _texts(islice(items, MOST_ITEMS), depth - 1)
+            yield from _texts(islice(items, MAX_ITEMS), depth - 1)
 
 
 def _mapped_files() -> set[str]:

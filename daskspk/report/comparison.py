@@ -11,10 +11,9 @@ from daskspk.errors import DaskspkError, some, unknown
 from daskspk.metrics.intervals import ALPHA, differences
 from daskspk.places import Place
 from daskspk.report import views
-from daskspk.store.cube_schema import DRAWN
 from daskspk.store.results import open_results
 
-MOST_COMPARISONS = 100_000
+MAX_COMPARISONS = 100_000
 
 
 def compare(
@@ -34,8 +33,9 @@ def compare(
     """
     runs = [(open_results(o), open_results(o, "draws").load()) for o in (out, other or out)]
     (cube, _), (theirs, _) = runs
-    if (metric := views.chosen_metric(cube, metric)) not in DRAWN:
-        raise DaskspkError(f"{metric} has no intervals; choose from {', '.join(DRAWN)}")
+    drawn = [name for name in views.metrics_in(cube) if all(name in draws for _, draws in runs)]
+    if (shown := views.chosen_metric(cube, metric)) not in drawn:
+        raise DaskspkError(f"{shown} has no intervals; choose from {', '.join(drawn)}")
     if cube.attrs["trials"] != theirs.attrs["trials"] or set(cube.dims) != set(theirs.dims):
         raise DaskspkError(
             f"{out} and {other} have different trials, so cannot be paired; run both with the same "
@@ -44,16 +44,16 @@ def compare(
     names, their_names = list(cube.system.values), list(theirs.system.values)
     pairs = _pairs(names, their_names if other else None, systems, baseline)
     firsts, seconds = [names.index(a) for a, _ in pairs], [their_names.index(b) for _, b in pairs]
-    groups = [g[[metric]] for run in runs for g in run]
+    groups = [g[[shown]] for run in runs for g in run]
     groups = list(xr.align(*groups, join="inner", exclude=["system"]))
     if not all(groups[0].sizes.values()):
         raise DaskspkError(f"{out} and {other} share no condition")
-    if groups[0][metric].size // len(names) * by_condition * len(pairs) > MOST_COMPARISONS:
-        raise DaskspkError(f"that is over {MOST_COMPARISONS:,} comparisons; name a baseline")
+    if groups[0][shown].size // len(names) * by_condition * len(pairs) > MAX_COMPARISONS:
+        raise DaskspkError(f"that is over {MAX_COMPARISONS:,} comparisons; name a baseline")
     labels, values, draws = [], [], []
     for channel, parts in views.by_channel(*groups):
-        a, b = (views.lines_by_seed(part, metric) for part in parts[::2])
-        a_draws, b_draws = (views.lines(views.averaged(part), metric) for part in parts[1::2])
+        a, b = (views.lines_by_seed(part, shown) for part in parts[::2])
+        a_draws, b_draws = (views.lines(views.averaged(part), shown) for part in parts[1::2])
         for line in a if by_condition else [views.headline(a)]:
             labels += [(*pair, " ".join(filter(None, (*line, channel)))) for pair in pairs]
             values.append(a[line][firsts] - b[line][seconds])
@@ -65,19 +65,20 @@ def compare(
     return xr.Dataset(
         {name: ("comparison", each) for name, each in variables.items()},
         {name: ("comparison", each) for name, each in columns},
-        {
-            "metric": metric,
+        cube[shown].attrs
+        | {
+            "metric": str(shown),
             "audio": " against ".join(dict.fromkeys(map(views.audio_of, (cube, theirs)))),
         },
     )
 
 
-def leaders(values: Array, draws: Array, metric: str, speakers: int) -> list[int]:
+def leaders(values: Array, draws: Array, metric: views.Shown, speakers: int) -> list[int]:
     """The best system, then those that cannot be told from it. `values` is (systems, seeds).
 
     The best is picked after the fact, so the correction is for all pairs.
     """
-    errors = views.as_error(metric) * values.mean(axis=1)
+    errors = metric.sign * values.mean(axis=1)
     order = [i for i in np.argsort(errors) if np.isfinite(errors[i])]
     if len(order) < 2:
         return order
@@ -96,7 +97,7 @@ def ranking(cube: xr.Dataset, draws: xr.Dataset) -> list[str]:
         if not (ahead := leaders(found[line], spread, metric, int(cube.n_speakers.min()))):
             continue
         value, low, high = (
-            views.written(views.lines(mean, metric, end)[line][ahead[0]], metric)
+            metric.written(views.lines(mean, metric, end)[line][ahead[0]])
             for end in ("", "_low", "_high")
         )
         where = {views.MEAN: "Over the noisy cells", views.CLEAN: "On clean speech"}
@@ -126,6 +127,6 @@ def _pairs(
         pairs = [(n, n) for n in firsts if n in seconds] or list(product(firsts, seconds))
     else:
         pairs = list(combinations(firsts, 2))
-    if not 0 < len(pairs) <= MOST_COMPARISONS:
-        raise DaskspkError(f"there must be 1 to {MOST_COMPARISONS:,} pairs of systems to compare")
+    if not 0 < len(pairs) <= MAX_COMPARISONS:
+        raise DaskspkError(f"there must be 1 to {MAX_COMPARISONS:,} pairs of systems to compare")
     return pairs

@@ -18,6 +18,7 @@ from daskspk.places import Place, absolute
 from daskspk.report import plots, views
 from daskspk.report.comparison import ranking
 from daskspk.report.tables import Cell, Table, notes, paper_table
+from daskspk.results.metrics import built_in_metrics
 from daskspk.settings.section import dotted
 from daskspk.store import StorageError, results
 from daskspk.store.cube_schema import SPEAKER_ERRORS
@@ -26,19 +27,20 @@ from daskspk.store.store import put
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_DRAWN = 8  # systems in a plot
-MOST_PANELS = 24
-MOST_IN_HEAT_MAP = 60  # systems
+MAX_DRAWN = 8  # systems in a plot
+MAX_PANELS = 24
+MAX_IN_HEAT_MAP = 60  # systems
 HARDEST = 10
-SUMMARY = {
-    "accuracy_mean": "Accuracy (%)",
-    "eer_mean": "EER (%)",
-    "eer_pooled": "Pooled EER (%)",
-    "min_dcf_pooled": "Pooled minDCF",
-    "act_dcf_pooled": "Actual DCF",
-    "min_cllr_pooled": "minCllr",
-    "cllr_calibrated_pooled": "Cllr",
-}
+# The built-in figures of the ranking. Any others that the experiment has follow them.
+SUMMARY = [
+    "accuracy_mean",
+    "eer_mean",
+    "eer_pooled",
+    "min_dcf_pooled",
+    "act_dcf_pooled",
+    "min_cllr_pooled",
+    "cllr_calibrated_pooled",
+]
 
 
 def write_report(out: Place, to: Place | None = None) -> str:
@@ -81,47 +83,60 @@ def write_report(out: Place, to: Place | None = None) -> str:
 def _section(channel: str, cube: xr.Dataset, cost: xr.Dataset) -> dict[str, Any]:
     metric = views.chosen_metric(cube)
     found = views.lines(cube, metric)
-    order = np.argsort(views.as_error(metric) * found[views.headline(found)], kind="stable")
-    best, noisy = cube.isel(system=order[:MOST_DRAWN]), cube.sizes["snr"] > 1
-    noises = cube.noise.values[: MOST_PANELS * noisy]
+    order = np.argsort(metric.sign * found[views.headline(found)], kind="stable")
+    best, noisy = cube.isel(system=order[:MAX_DRAWN]), cube.sizes["snr"] > 1
+    noises = cube.noise.values[: MAX_PANELS * noisy]
     return {
         "name": channel,
         "summary": _summary(cube.isel(system=order), cost),
-        "cut": len(order) > MOST_DRAWN and MOST_DRAWN,
+        "cut": len(order) > MAX_DRAWN and MAX_DRAWN,
         "legend": _svg(plots.plot_legend(best)),
         "curves": [_svg(plots.plot_snr(best.sel(noise=[n]), metric, legend=False)) for n in noises],
         "det": [
             _svg(plots.plot_det(best, snr=s, legend=False)) for s in [np.inf, None][: 1 + noisy]
         ],
-        "heat_map": _svg(plots.plot_heat_map(cube.isel(system=order[:MOST_IN_HEAT_MAP]), metric)),
+        "heat_map": _svg(plots.plot_heat_map(cube.isel(system=order[:MAX_IN_HEAT_MAP]), metric)),
         "speakers": _hardest(best.isel(system=0), metric),
     }
 
 
 def _summary(cube: xr.Dataset, cost: xr.Dataset) -> Table:
-    shown = [name for name in SUMMARY if name in cube and cube[name].notnull().any()]
+    metrics = views.metrics_in(cube)
+    others = [name for name in metrics if name not in built_in_metrics()]
+    noisy = cube[others].isel(snr=slice(max(1, cube.sizes["snr"] - 1)), missing_dims="ignore")
+    means = {f"{n}_mean": noisy[n].mean(["noise", "snr"], skipna=False) for n in others}
+    cube = cube.assign(means)
+    shown = {
+        name: metrics[name.rpartition("_")[0]]
+        for name in (*SUMMARY, *means)
+        if name in cube and cube[name].notnull().any()
+    }
 
     def cells(own: xr.Dataset) -> Iterator[Cell]:
         yield Cell(own.system.item())
-        for name in shown:
+        for name, metric in shown.items():
             ends = [
                 own[f"{name}_{end}"].item() for end in ("low", "high") if f"{name}_{end}" in own
             ]
-            yield Cell.of(name, own[name].item(), *ends)
+            yield Cell.of(metric, own[name].item(), *ends)
         yield Cell(f"{cost.cpu_seconds.sel(system=own.system).sum().item():,.1f}")
 
-    header = list(map(Cell, ["system", *(SUMMARY[name] for name in shown), "CPU (s)"]))
+    titles = ("Pooled " * name.endswith("pooled") + each.heading for name, each in shown.items())
+    header = list(map(Cell, ["system", *titles, "CPU (s)"]))
     rows = [list(cells(cube.isel(system=i))) for i in range(cube.sizes["system"])]
     where = "noisy cells" if cube.sizes["snr"] > 1 else "clean cell"
     return Table(f"Over the {where}; {views.audio_of(cube)}", [header], rows, 1)
 
 
-def _hardest(own: xr.Dataset, metric: str) -> Table:
+def _hardest(own: xr.Dataset, metric: views.Shown) -> Table:
     errors = np.array([own[name].values for name in SPEAKER_ERRORS]).T
     badness = np.nan_to_num(errors[:, 2:] if metric == "accuracy" else errors[:, :2]).sum(axis=1)
     header = ["speaker", "Missed (%)", "Impostors accepted (%)", "Misidentified (%)"]
     rows = [
-        [Cell(own.speaker.values[i]), *(Cell.of("eer", error) for error in errors[i])]
+        [
+            Cell(own.speaker.values[i]),
+            *(Cell.of(views.Shown.of("eer", {}), error) for error in errors[i]),
+        ]
         for i in np.argsort(-badness, kind="stable")[:HARDEST]
     ]
     title = f"For {own.system.item()}, at the threshold of its pooled EER; {views.audio_of(own)}"

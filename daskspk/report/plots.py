@@ -22,34 +22,34 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#8
 MARKERS = "osD^vPX*<>p"
 INK = "#222223"
 DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60])
-MOST_LABELLED = 600
+MAX_LABELLED = 600
 COLUMNS = 3
 
 
 def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> Figure:
     """A figure against SNR, with a panel for each channel and noise, and 95% intervals."""
-    metric, cube = views.chosen_metric(cube, metric), _plain(cube)
+    shown, cube = views.chosen_metric(cube, metric), _plain(cube)
     panels = [
         (_titled(noise, channel), part.sel(noise=noise))
         for channel, (part,) in views.by_channel(cube)
         for noise in cube.noise.values
     ]
-    scale = 100 if views.is_percent(metric) else 1
+    scale = 100 if shown.is_percent else 1
     count, places = cube.sizes["system"], np.arange(cube.sizes["snr"])
     with _panels(cube, len(panels), 3.4, 2.9, legend) as (figure, grid):
         for axes, (title, part) in zip(grid, panels, strict=True):
             for i in range(count):
                 own, shifted = part.isel(system=i), places + 0.3 * ((i + 0.5) / count - 0.5)
-                axes.plot(shifted, scale * own[metric], **_style(i))
-                if f"{metric}_low" in own:
-                    ends = scale * own[f"{metric}_low"], scale * own[f"{metric}_high"]
+                axes.plot(shifted, scale * own[shown], **_style(i))
+                if f"{shown}_low" in own:
+                    ends = scale * own[f"{shown}_low"], scale * own[f"{shown}_high"]
                     axes.vlines(shifted, *ends, _style(i)["color"], linewidth=1, alpha=0.45)
             axes.set_xticks(
                 places, [f"{s:g}" if np.isfinite(s) else "clean" for s in cube.snr.values]
             )
             axes.set(title=title, xlabel="SNR (dB)")
         for axes in grid[::COLUMNS]:
-            axes.set(ylabel=views.title_of(metric), ylim=(0, None))
+            axes.set(ylabel=shown.heading, ylim=(0, None))
     return figure
 
 
@@ -80,27 +80,27 @@ def plot_det(
 
 def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
     """Every cell of every system. Lighter is better."""
-    metric, cube = views.chosen_metric(cube, metric), _plain(cube)
+    shown, cube = views.chosen_metric(cube, metric), _plain(cube)
     found = {
         _titled(" ".join(line).strip(), channel): values
         for channel, (part,) in views.by_channel(cube)
-        for line, values in views.lines(part, metric).items()
+        for line, values in views.lines(part, shown).items()
     }
     values, names = np.array(list(found.values())), cube.system.values
     with _figure(min(3 + 0.45 * len(names), 30), min(1.7 + 0.22 * len(values), 60)) as figure:
-        axes, badness = figure.subplots(), views.as_error(metric) * values
+        axes, badness = figure.subplots(), shown.sign * values
         mesh = axes.pcolormesh(badness, cmap="cividis_r")
         axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=40, ha="left")
         axes.set_yticks(np.arange(len(values)) + 0.5, list(found))
         axes.tick_params(top=True, labeltop=True, bottom=False, labelbottom=False, length=0)
         axes.invert_yaxis()
-        axes.set_xlabel(views.title_of(metric))
+        axes.set_xlabel(shown.heading)
         axes.grid(False)
         axes.spines[:].set_visible(False)
         centred: Any = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
-        for (y, x), value in np.ndenumerate(values) if values.size <= MOST_LABELLED else ():
+        for (y, x), value in np.ndenumerate(values) if values.size <= MAX_LABELLED else ():
             colour = "white" if np.greater(mesh.norm(badness[y, x]), 0.45) else "black"
-            axes.text(x + 0.5, y + 0.5, views.written(value, metric), color=colour, **centred)
+            axes.text(x + 0.5, y + 0.5, shown.written(value), color=colour, **centred)
         figure.supxlabel(views.audio_of(cube), size=8)
     return figure
 

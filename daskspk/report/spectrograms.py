@@ -12,7 +12,7 @@ from daskspk.errors import DaskspkError
 from daskspk.features.spectra import Analysis
 
 RANGE = 70  # dB
-MOST_COLUMNS = 2000
+MAX_COLUMNS = 2000
 
 
 def draw_parts(panels: Mapping[str, Array], analysis: Analysis, path: Path) -> None:
@@ -20,7 +20,7 @@ def draw_parts(panels: Mapping[str, Array], analysis: Analysis, path: Path) -> N
     figure = Figure(figsize=(8, 2.3 * len(panels)), layout="constrained")
     axes, peak = figure.subplots(len(panels), sharex=True), max(m.max() for m in panels.values())
     for axis, (title, magnitudes) in zip(axes, panels.items(), strict=True):
-        step = len(magnitudes) // MOST_COLUMNS + 1
+        step = len(magnitudes) // MAX_COLUMNS + 1
         levels = 20 * np.log10(magnitudes[::step].T / peak + 1e-9)
         image = librosa.display.specshow(
             levels, sr=analysis.rate, hop_length=analysis.hop * step, x_axis="time", y_axis="hz",

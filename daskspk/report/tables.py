@@ -19,9 +19,9 @@ class Cell(NamedTuple):
     wins: bool = False
 
     @classmethod
-    def of(cls, metric: str, value: float, *ends: float) -> Cell:
+    def of(cls, metric: views.Shown, value: float, *ends: float) -> Cell:
         ends = ends if np.isfinite(ends).all() else ()
-        return cls(views.written(value, metric), "–".join(views.written(e, metric) for e in ends))
+        return cls(metric.written(value), "–".join(metric.written(e) for e in ends))
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,21 @@ def paper_table(
     Identification has a row for each system, as in He et al.; verification a row for each
     condition, as in Wang et al.
     """
-    metric, tables = views.chosen_metric(cube, metric), []
-    title = views.title_of(metric)
+    shown, tables = views.chosen_metric(cube, metric), []
+    title = shown.heading
     title += f", mean of {cube.sizes['seed']} seeds" if "seed" in cube.dims else ""
     speakers = int(cube.n_speakers.min())
-    groups = [cube, draws] if draws is not None and metric in draws else [cube]
+    groups = [cube, draws] if draws is not None and shown in draws else [cube]
     for channel, (part, *drawn) in views.by_channel(*groups):
-        ends = ["", "_low", "_high"] if f"{metric}_low" in cube else [""]
-        mean, by_seed, rows = views.averaged(part), views.lines_by_seed(part, metric), []
-        values, *intervals = (views.lines(mean, metric, end) for end in ends)
-        spreads = views.lines(views.averaged(drawn[0]), metric) if drawn else {}
+        ends = ["", "_low", "_high"] if f"{shown}_low" in cube else [""]
+        mean, by_seed, rows = views.averaged(part), views.lines_by_seed(part, shown), []
+        values, *intervals = (views.lines(mean, shown, end) for end in ends)
+        spreads = views.lines(views.averaged(drawn[0]), shown) if drawn else {}
         for line, own in values.items():
             figures = zip(own, *(end[line] for end in intervals), strict=True)
-            cells = [Cell.of(metric, *each) for each in figures]
+            cells = [Cell.of(shown, *each) for each in figures]
             if line in spreads and np.isfinite(own).sum() > 1:
-                best, *level = leaders(by_seed[line], spreads[line], metric, speakers)
+                best, *level = leaders(by_seed[line], spreads[line], shown, speakers)
                 cells[best] = cells[best]._replace(wins=not level)
             if "partial" in cube.attrs:
                 cells = [Cell("…") if np.isnan(v) else c for v, c in zip(own, cells, strict=True)]
@@ -88,14 +88,14 @@ def paper_table(
 
 
 def comparison_table(found: xr.Dataset) -> Table:
-    metric, rows = found.attrs["metric"], []
+    metric, rows = views.Shown.of(found.attrs["metric"], found.attrs), []
     for row in found.to_dataframe().to_dict("records"):
-        figures = [views.written(row[name], metric, "+") for name in ("difference", "low", "high")]
-        better = "first" if views.as_error(metric) * row["difference"] < 0 else "second"
+        figures = [metric.written(row[name], "+") for name in ("difference", "low", "high")]
+        better = "first" if metric.sign * row["difference"] < 0 else "second"
         verdict = f"{better} is better" if row["significant"] else "cannot tell"
         p_value = f"{row['p_value']:.3f}".replace("nan", "–").replace("0.000", "<0.001")
         rows.append([row["first"], row["second"], row["condition"], *figures, p_value, verdict])
-    title = f"{views.title_of(metric)}, first less second; {found.attrs['audio']}; "
+    title = f"{metric.heading}, first less second; {found.attrs['audio']}; "
     title += f"95% intervals, corrected for {len(rows):,} comparisons"
     header = ["first", "second", "condition", "difference", "low", "high", "p", "verdict"]
     return Table.plain(title, header, rows, labels=3)

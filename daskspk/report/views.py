@@ -1,60 +1,63 @@
 """The cuts through a cube that tables, plots and comparisons share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
 from daskspk.errors import DaskspkError, unknown
 from daskspk.metrics.intervals import over_seeds
+from daskspk.results.metrics import SUFFIXES, built_in_metrics, described
 
-TITLES = {
-    "accuracy": "Accuracy",
-    "accuracy_top5": "Top-5 accuracy",
-    "eer": "EER",
-    "eer_rocch": "Convex-hull EER",
-    "min_dcf": "minDCF",
-    "act_dcf": "Actual DCF",
-    "cllr": "Cllr",
-    "min_cllr": "minCllr",
-}
 MEASURES = {"active": "active level (P.56)", "p56": "P.56 in the telephone band", "rms": "RMS"}
 CLEAN, MEAN, POOLED = ("clean", ""), ("mean", "noisy"), ("pooled", "noisy")
 
 
-def chosen_metric(cube: xr.Dataset, metric: str | None = None) -> str:
+class Shown(str):
+    """A metric's name, with how to show it."""
+
+    heading: str
+    is_percent: bool
+    sign: int  # that makes lower better
+
+    @classmethod
+    def of(cls, name: str, attributes: Mapping[Any, Any]) -> Self:
+        """The first release's cubes do not describe their metrics, which are all built in."""
+        if "better" not in attributes:
+            attributes = described(built_in_metrics()[name], {})["attributes"]
+        shown, unit = cls(name), attributes["shown_as"]
+        shown.heading = attributes["title"] + f" ({unit})" * bool(unit)
+        shown.is_percent, shown.sign = unit == "%", -1 if attributes["better"] == "higher" else 1
+        return shown
+
+    def written(self, value: float, sign: str = "") -> str:
+        """
+        >>> Shown.of("eer", {}).written(0.1234), Shown.of("min_dcf", {}).written(float("nan"))
+        ('12.3', '–')
+        """
+        if np.isnan(value):
+            return "–"
+        return f"{100 * value:{sign}.1f}" if self.is_percent else f"{value:{sign}.3f}"
+
+
+def metrics_in(cube: xr.Dataset) -> dict[str, Shown]:
+    cells = (
+        str(n) for n, values in cube.items() if {"system", "snr"} <= set(map(str, values.coords))
+    )
+    names = (name for name in cells if name != "det" and not name.endswith(SUFFIXES))
+    known = built_in_metrics()
+    return {n: Shown.of(n, cube[n].attrs) for n in names if n in known or "better" in cube[n].attrs}
+
+
+def chosen_metric(cube: xr.Dataset, metric: str | None = None) -> Shown:
     """By default, accuracy in identification and EER in verification."""
-    valid = [str(name) for name, values in cube.items() if "system" in values.dims]
-    valid = [name for name in valid if name + "_pooled" in cube or name.startswith("accuracy")]
-    valid = [name for name in valid if name != "det" and not name.endswith(("mean", "low", "high"))]
+    valid = metrics_in(cube)
     if metric is not None and metric not in valid:
         raise DaskspkError(unknown("metric", metric, valid))
     by_rank = cube.attrs["task"] == "identification" and cube.accuracy.notnull().any()
-    return metric or ("accuracy" if by_rank else "eer")
-
-
-def is_percent(metric: str) -> bool:
-    return metric.startswith(("accuracy", "eer"))
-
-
-def as_error(metric: str) -> int:
-    """The sign that makes lower better."""
-    return -1 if metric.startswith("accuracy") else 1
-
-
-def title_of(metric: str) -> str:
-    return TITLES.get(metric, metric) + " (%)" * is_percent(metric)
-
-
-def written(value: float, metric: str, sign: str = "") -> str:
-    """
-    >>> written(0.1234, "eer"), written(0.1234, "min_dcf"), written(float("nan"), "eer")
-    ('12.3', '0.123', '–')
-    """
-    if np.isnan(value):
-        return "–"
-    return f"{100 * value:{sign}.1f}" if is_percent(metric) else f"{value:{sign}.3f}"
+    return valid[metric or ("accuracy" if by_rank else "eer")]
 
 
 def rate_of(cube: xr.Dataset) -> int:

@@ -2,6 +2,5 @@
 
 from daskspk.settings.experiment import Experiment
 from daskspk.settings.loading import load
-from daskspk.settings.params import Params
 
-__all__ = ["Experiment", "Params", "load"]
+__all__ = ["Experiment", "load"]

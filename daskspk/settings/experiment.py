@@ -105,12 +105,18 @@ class Noise(Section):
 class Channel(Section):
     path: Location | None = None
     test: Several[str] = Field(default=("none",), min_length=1)
+    steps: dict[str, list[str | dict[str, Any]]] = Field(default_factory=dict)
 
 
 class Metrics(Section):
     p_target: Annotated[float, Field(gt=0, lt=1)] = 0.01
     c_miss: Annotated[float, Field(gt=0)] = 10.0
     c_fa: Annotated[float, Field(gt=0)] = 1.0
+    extra: list[str | dict[str, Any]] = Field(default_factory=list)
+
+    @property
+    def costs(self) -> dict[str, float]:
+        return self.model_dump(exclude={"extra"})
 
 
 class Experiment(Section):
@@ -119,6 +125,7 @@ class Experiment(Section):
     sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] | None = None
     seed: Several[Whole] = Field((0,), min_length=1)
     preset: Literal["paper"] | None = None
+    extensions: Several[str] = ()
     corpus: Corpus
     protocol: Protocol = Field(default_factory=Protocol)
     noise: Noise = Field(default_factory=Noise)

@@ -32,6 +32,11 @@ class Plugin(Section):
         return published(args, self.code.folder)
 
     @property
+    def identity(self) -> Code:
+        """For keys."""
+        return self.code
+
+    @property
     def code(self) -> Code:
         assert self._code
         return self._code

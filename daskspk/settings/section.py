@@ -44,6 +44,7 @@ type Whole = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
 type Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
 type Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 type Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+type Iterations = Annotated[Whole, Field(le=200)]
 
 
 class Section(BaseModel):
@@ -60,20 +61,20 @@ class Section(BaseModel):
         raise AssertionError
 
     @classmethod
-    def keys(cls) -> Iterator[str]:
+    def dotted_keys(cls) -> Iterator[str]:
         """Every valid key, dotted."""
         for name, field in cls.model_fields.items():
             if not field.exclude:
                 yield field.alias or name
             for inner in _sections(field.annotation):
-                yield from (f"{name}.{key}" for key in inner.keys())  # noqa: SIM118
+                yield from (f"{name}.{key}" for key in inner.dotted_keys())
 
     @classmethod
     def _explain(cls, fault: Mapping[str, Any]) -> str:
         # Pydantic names the branch of a union in the location, always with brackets.
         key = ".".join(part for part in fault["loc"] if isinstance(part, str) and "[" not in part)
         if fault["type"] == "extra_forbidden":
-            name, value, valid = fault["loc"][-1], fault["input"], list(cls.keys())
+            name, value, valid = fault["loc"][-1], fault["input"], list(cls.dotted_keys())
             elsewhere = [other for other in valid if other.rpartition(".")[2] == name]
             if elsewhere:
                 table = elsewhere[0].rpartition(".")[0]

@@ -18,7 +18,7 @@ from daskspk.sparse._active_set import LANES, factorise, refine, sharpen, subtra
 from daskspk.sparse._codes import checked, compress
 
 BLOCK = 512
-MOST_ROUNDS = 500
+MAX_ROUNDS = 500
 # Optimality holds to this share of the penalty, which bounds the duality gap by the same share.
 TOLERANCE = 5e-4
 # A draft is left once a round starts with every violation below this share.
@@ -181,7 +181,7 @@ class _ActiveSets:
         pending, count = np.arange(len(frames)), len(frames)
         buffer = np.empty((count, -(-len(atoms) // LANES) * LANES), np.float32)
         buffer[:, len(atoms) :] = 0
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             if not count:
                 break
             left, found = residuals[:count], buffer[:count]

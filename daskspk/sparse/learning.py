@@ -11,7 +11,7 @@ from daskspk.sparse._codes import checked
 from daskspk.sparse._pursuit import sweep
 from daskspk.sparse.greedy import omp
 
-MOST_REPLACED = 32
+MAX_REPLACED = 32
 TWINS = 0.999
 
 
@@ -82,4 +82,4 @@ def ksvd(
 
 
 def _worst(errors: Array) -> Array:
-    return np.argsort(-errors, kind="stable")[:MOST_REPLACED]
+    return np.argsort(-errors, kind="stable")[:MAX_REPLACED]

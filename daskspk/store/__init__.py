@@ -1,7 +1,20 @@
 """Artefacts in Zarr, each under a key that hashes everything that it depends on."""
 
-from daskspk.store.artefact import Artefact, DamagedError, ahead, arrays_of
+from daskspk.errors import DamagedError
+from daskspk.store.artefact import Artefact, ahead, arrays_of
 from daskspk.store.keys import fingerprint
 from daskspk.store.store import StorageError, Store
+from daskspk.store.variable import LENGTHS, SCORES, Variable
 
-__all__ = ["Artefact", "DamagedError", "StorageError", "Store", "ahead", "arrays_of", "fingerprint"]
+__all__ = [
+    "LENGTHS",
+    "SCORES",
+    "Artefact",
+    "DamagedError",
+    "StorageError",
+    "Store",
+    "Variable",
+    "ahead",
+    "arrays_of",
+    "fingerprint",
+]

@@ -15,15 +15,13 @@ from zarr.errors import ChunkNotFoundError
 from zarr.storage import StorePath
 
 from daskspk.arrays import Array
+from daskspk.errors import DamagedError
 from daskspk.store.keys import fingerprint
 from daskspk.store.store import Store, reaching
+from daskspk.store.variable import LENGTHS, Variable
 
 CACHE_BYTES = 2**28
 AHEAD = 8  # arrays that a task may be fetching from an object store while it works
-
-
-class DamagedError(Exception):
-    """An artefact has to be made again. Its mark is already gone."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +45,20 @@ class Artefact:
         return notes
 
     @property
-    def names(self) -> list[str]:
-        return list(self.mark["arrays"])
+    def names(self) -> list[Variable]:
+        arrays = self.mark["arrays"].items()
+        return [
+            Variable(name, " ".join(own["dimension_names"]), own["data_type"])
+            for name, own in arrays
+        ]
 
-    def __getitem__(self, name: str) -> Array:
+    def __getitem__(self, name: Variable) -> Array:
         return self.rows(name, 0, self.length(name))
 
-    def length(self, name: str) -> int:
+    def length(self, name: Variable) -> int:
         return int(self.mark["arrays"][name]["shape"][0])
 
-    def rows(self, name: str, start: int, stop: int) -> Array:
+    def rows(self, name: Variable, start: int, stop: int) -> Array:
         """A copy of some rows of an array."""
         metadata = self.mark["arrays"][name]
         if start == stop:
@@ -76,13 +78,13 @@ class Artefact:
             ]
         )
 
-    def once(self, name: str) -> Array:
+    def once(self, name: Variable) -> Array:
         """An array that this process will not ask for again, and so keeps out of the cache."""
         return self._read(f"{self.mark['place']}/{name}", self.mark["arrays"][name], slice(None))
 
-    def split(self, name: str) -> list[Array]:
+    def split(self, name: Variable) -> list[Array]:
         """An array of utterances laid end to end, as one array for each."""
-        return np.split(self[name], self["lengths"].cumsum()[:-1])
+        return np.split(self[name], self[LENGTHS].cumsum()[:-1])
 
     def verify(self) -> None:
         """Read every chunk from the store itself, one at a time."""
@@ -123,7 +125,7 @@ def ahead[S, T](
             yield asked.popleft().result()
 
 
-def arrays_of(artefacts: Sequence[Artefact], name: str) -> Iterator[Array]:
+def arrays_of(artefacts: Sequence[Artefact], name: Variable) -> Iterator[Array]:
     """One array of each artefact, in turn."""
     return ahead(lambda artefact: artefact[name], artefacts, artefacts[0].store)
 

@@ -13,7 +13,6 @@ import numpy as np
 import xarray as xr
 
 from daskspk.store.checksums import CheckedFiles
-from daskspk.store.cube_schema import CUBE_SCHEMA
 
 # The arrays that match one of these patterns are blank all together, or not at all.
 BLANK_TOGETHER = (
@@ -23,6 +22,7 @@ BLANK_TOGETHER = (
 )
 # In a long list, a whole chunk of these may be zero.
 TRIALS = ("scores/is_target", "scores/trial_model", "scores/trial_test", "scores/test_seed")
+FIGURES = r"(accuracy|eer|min_dcf|min_cllr|cllr|act_dcf|det|speaker|n)(_.*)?"
 LABELS = ("system", "noise", "snr", "channel", "speaker", "false_alarm", "base", "settings")
 
 
@@ -82,4 +82,6 @@ def _may_be_blank(name: str, attributes: dict[str, Any], experiment: dict[str, A
             return True  # there may be only one model
     if attributes["failed"] and re.search("_pooled|_mean|^speaker_", name):
         return True  # every system may have failed in some noise
-    return not ("/" in name or name in CUBE_SCHEMA or name in (*LABELS, "departures"))  # a sweep
+    return not (
+        "/" in name or re.fullmatch(FIGURES, name) or name in (*LABELS, "departures")
+    )  # a sweep

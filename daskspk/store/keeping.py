@@ -9,18 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from daskspk.errors import DaskspkError
+from daskspk.errors import DamagedError, DaskspkError
 from daskspk.places import Place
 from daskspk.store import records
-from daskspk.store.artefact import Artefact, DamagedError, in_parallel
-from daskspk.store.schema import SCHEMA
+from daskspk.store.artefact import Artefact, in_parallel
 from daskspk.store.store import Store
 
 LAPSE = 600  # seconds of silence that end a run's claim
 _DRAFT = r"(?:\.[0-9a-f]{32})?(?:\.partial)?"
 _ATTEMPT = re.compile(
-    rf"(?P<place>(?P<stage>[a-z_]+)/(?P<key>[0-9a-f]{{32}})\.[0-9a-f]{{12}})/"
-    rf"(?:(?:{'|'.join(SCHEMA)})/)?(?:zarr(?:\.json)?|c(?:/\d+)+){_DRAFT}"
+    rf"(?P<place>(?P<stage>\w+)/(?P<key>[0-9a-f]{{32}})\.[0-9a-f]{{12}})/"
+    rf"(?:(?!c/)\w+/)?(?:zarr(?:\.json)?|c(?:/\d+)+){_DRAFT}"
 )
 _MARK = re.compile(rf"marks/(?P<key>[0-9a-f]{{32}}){_DRAFT}")
 

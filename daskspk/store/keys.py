@@ -27,6 +27,8 @@ def fingerprint(value: object) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Keyed):
         return value.key
+    if identity := getattr(value, "identity", None):
+        return identity
     if isinstance(value, BaseModel):
         return value.model_dump()
     if isinstance(value, np.ndarray):

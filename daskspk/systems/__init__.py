@@ -1,1 +1,1 @@
-"""Each system, as a plain function from its parameters and the material to nodes."""
+"""Speaker recognisers, a file for each, and what they share."""

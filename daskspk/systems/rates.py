@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from daskspk.arrays import Hertz
+from daskspk.corpus.clips import NARROWBAND, WIDEBAND
 from daskspk.settings import Experiment
-from daskspk.stages.survey import NARROWBAND, WIDEBAND
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,6 @@ class Recipe(NamedTuple):
     printed: Settings
 
 
-# What suits each back end, where it differs from the defaults in `settings.params`.
-DEFAULTS: dict[str, Settings] = {
-    "gmm-ubm": {"mfcc.cepstra": 20, "mfcc.bands": 32, "mfcc.deltas": 2, "mfcc.floor": 10.0},
-    "gmm-svm": {"mfcc.floor": 10.0},
-    "ivector": {"multi_condition": True},
-    "sparse": {"spectrum.window": 0.032},
-    "embedding": {"scoring": "cosine"},
-}
-# A table with one of these keys has that back end, and needs no base.
-IMPLIED = {"embedder": "embedding", "members": "fusion", "scores": "imported"}
-
 _HE = {
     "sample_rate": 8000,
     "spectrum.window": 0.02,

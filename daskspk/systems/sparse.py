@@ -1,71 +1,179 @@
 """The sparse coding system of He, Chen and Han."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from daskspk.arrays import Array, unit_rows
+from daskspk.corpus.protocol import Pairs
 from daskspk.errors import DaskspkError
-from daskspk.settings import Params
-from daskspk.stages import dictionaries
-from daskspk.stages.batching import spread
-from daskspk.stages.front_end import FrontEnd
-from daskspk.stages.node import Node, total
-from daskspk.systems.acoustics import sample_of
-from daskspk.systems.back_end import BackEnd
-from daskspk.systems.material import Material
+from daskspk.features.activity import quietest
+from daskspk.features.patches import Patches
+from daskspk.graph.node import Node, Values, stage
+from daskspk.models import mca
+from daskspk.settings.section import Iterations, Section, Share, Whole
+from daskspk.sparse.convex import Coder
+from daskspk.store import Artefact
+from daskspk.systems.audio import Audio, Spectrum, Vad
+from daskspk.systems.base import Recogniser, power_of_two
+from daskspk.systems.dataset import Dataset
+from daskspk.systems.dictionaries import (
+    ATOMS,
+    SPEAKER_ATOMS,
+    BackgroundDictionary,
+    Dictionary,
+    PatchShape,
+    View,
+    speaker_dictionary,
+    train_background,
+)
+from daskspk.systems.trained import Enrolment, Trained, pick, score_blocks
 
-# Each task sweeps its own frames, so it needs enough of them for every atom.
-FRAMES_PER_TASK = 60_000
-FRAMES_TO_START = 40  # for each atom
-MOST_ATOMS = 1_000_000
+MAX_ATOMS = 1_000_000
 
 
-def sparse(params: Params, material: Material) -> BackEnd:
-    joint, size = material.experiment.task == "identification", params.dictionary.speaker_atoms
-    if joint and len(material.protocol.trials.models) * size > MOST_ATOMS:
-        raise DaskspkError(
-            f"the joint dictionary would have over {MOST_ATOMS:,} atoms; "
-            "lower protocol.speakers or dictionary.speaker_atoms"
+class Lasso(Section):
+    penalty: Annotated[float, Field(ge=1e-4, lt=1)] = 0.1
+
+
+class NoiseDictionary(Section):
+    atoms: Annotated[Whole, Field(le=1024)] = 4
+    quiet: Annotated[Share, Field(gt=0)] = 0.2
+    start: Literal["quiet", "empty"] = "quiet"
+    rounds: Iterations = 1
+    threshold: Annotated[float, Field(ge=0)] = 0.0
+    mix: bool = True
+
+
+class Sparse(Recogniser):
+    name = "sparse"
+
+    spectrum: Spectrum = Spectrum(window=0.032)
+    vad: Vad = Vad()
+    patch: PatchShape = PatchShape()
+    background_dictionary: BackgroundDictionary = BackgroundDictionary()
+    dictionary: Dictionary = Dictionary()
+    lasso: Lasso = Lasso()
+    noise_dictionary: NoiseDictionary = NoiseDictionary()
+
+    def sized(self, data: Dataset) -> Self:
+        usual = power_of_two(data.seconds(data.background("dictionary")) / 8, 128, 512)
+        atoms = self.background_dictionary.atoms or usual
+        return super().sized(data).with_values(background_dictionary={"atoms": atoms})
+
+    def train(self, data: Dataset) -> Trained:
+        joint, size = data.experiment.task == "identification", self.dictionary.speaker_atoms
+        if joint and len(data.protocol.trials.models) * size > MAX_ATOMS:
+            raise DaskspkError(
+                f"the joint dictionary would have over {MAX_ATOMS:,} atoms; "
+                "lower protocol.speakers or dictionary.speaker_atoms"
+            )
+        view, own = View(self.patch, self.vad), self.background_dictionary
+        background = train_background(self, data, view, own, self.dictionary.n_nonzero)
+        noise = self.noise_dictionary if self.noise_dictionary.atoms else None
+        width = (self.patch.bands or self.spectrum.fft // 2 + 1) * self.patch.context
+        return TrainedSparse(
+            background, view, self.dictionary, self.lasso.penalty, noise, joint, width
         )
-    view = dictionaries.View(FrontEnd.of(params), params.patch, params.vad)
-    shared = {"view": view, "background": _background(view, params, material)}
-    noise = params.noise_dictionary if params.noise_dictionary.atoms else None
-    score = dictionaries.score_sparse if joint else dictionaries.verify_sparse
-    width = (params.patch.bands or params.spectrum.fft // 2 + 1) * params.patch.context
-    return BackEnd(
-        enrol=lambda group: dictionaries.speaker_dictionary(
-            **material.heard(group.batch, params), params=params.dictionary, **shared
-        ),
-        score=lambda batch, models, pairs: score(
-            **material.heard(batch, params),
-            models=models,
-            pairs=pairs,
-            penalty=params.lasso.penalty,
-            noise=noise,
-            **shared,
-        ),
-        model_bytes=0 if joint else 4 * size * width,
-        alone=True,
-    )
 
 
-def _background(view: dictionaries.View, params: Params, material: Material) -> Node:
-    own, seed = params.background_dictionary, material.seed
-    n_nonzero, parts = (
-        params.dictionary.n_nonzero,
-        material.training("dictionary", noisy=params.multi_condition),
-    )
-    frames = sum(material.seconds(part.utterances) for part in parts) / params.spectrum.hop
-    share = min(1.0, own.frames / frames)
-    patches = [
-        dictionaries.sample_patches(
-            **material.heard(part.batch, params), view=view, share=share, seed=seed
+@dataclass(frozen=True)
+class TrainedSparse(Trained):
+    enrols_alone = True
+
+    background: Node
+    view: View
+    dictionary: Dictionary
+    penalty: float
+    noise: NoiseDictionary | None
+    joint: bool  # whether a test is coded over all the speakers at once
+    width: int
+
+    @property
+    def model_bytes(self) -> int:
+        return 0 if self.joint else 4 * self.dictionary.speaker_atoms * self.width
+
+    def enrol(self, enrolment: Enrolment) -> Node:
+        return speaker_dictionary(
+            audio=enrolment.audio,
+            view=self.view,
+            background=self.background,
+            params=self.dictionary,
         )
-        for part in parts
-    ]
-    blocks = spread(patches, round(share * frames / FRAMES_PER_TASK))
-    sample = sample_of(blocks, parts, FRAMES_TO_START * own.size, seed)
-    atoms = dictionaries.start_dictionary(sample=sample, size=own.size, seed=seed)
-    for _ in range(own.iterations):
-        sums = [
-            dictionaries.accumulate_dictionary(patches=b, dictionary=atoms, n_nonzero=n_nonzero)
-            for b in blocks
-        ]
-        atoms = dictionaries.estimate_dictionary(sums=total(sums), dictionary=atoms)
-    return dictionaries.level_dictionary(sample=sample, dictionary=atoms, n_nonzero=n_nonzero)
+
+    def score(self, audio: Audio, models: Sequence[Node], pairs: Pairs | None) -> Node:
+        score = score_sparse if self.joint else verify_sparse
+        coding = {"view": self.view, "penalty": self.penalty, "noise": self.noise}
+        return score(audio=audio, background=self.background, models=models, pairs=pairs, **coding)
+
+
+@stage("score")
+def score_sparse(
+    audio: Audio,
+    view: View,
+    background: Artefact,
+    models: Sequence[Artefact],
+    pairs: Pairs | None,
+    penalty: float,
+    noise: NoiseDictionary | None,
+) -> Values:
+    """Identification: each test is coded over all the speakers at once."""
+    joint, rows = _joint(models[0], background, penalty, view.shape.exponent), []
+    for found, speech in view.patches(audio):
+        rows.append(joint.shares(_in_noise(joint, found, view, noise)[0], speech))
+    return pick(np.array(rows), pairs)
+
+
+@stage("score")
+def verify_sparse(
+    audio: Audio,
+    view: View,
+    background: Artefact,
+    models: Sequence[Artefact],
+    pairs: Pairs | None,
+    penalty: float,
+    noise: NoiseDictionary | None,
+) -> Values:
+    """Verification: each trial is coded over the claimed speaker and the background alone."""
+    others = _joint(None, background, penalty, view.shape.exponent)
+    step = min(view.shape.context, 2)  # stacked frames overlap, and half of them tell as much
+
+    def score(speakers: Array, wanted: Array) -> Array:
+        claims, scores = mca.Claims.of(speakers, view.shape.exponent), np.zeros(wanted.shape)
+        tests = zip(scores, wanted, view.patches(audio), strict=True)
+        for row, chosen, (found, speech) in tests:
+            if chosen.any():
+                coder, heard = _in_noise(others, found, view, noise)
+                row[chosen] = claims.shares(coder, speech[::step], heard, chosen)
+        return scores
+
+    return score_blocks(score, models, SPEAKER_ATOMS, len(audio), pairs)
+
+
+def _in_noise(
+    joint: mca.JointDictionary, found: Patches, view: View, params: NoiseDictionary | None
+) -> tuple[Coder, mca.Noise | None]:
+    """What is learnt here from one test utterance serves that utterance alone."""
+    if not params:
+        return joint.coder, None
+    quiet = quietest(found.surrounding_energy(view.shape.context), params.quiet)
+    frames, size = unit_rows(found.frames[quiet]), params.atoms
+    start = mca.first_noise_atoms(frames, size) if params.start == "quiet" else frames[:0]
+    atoms = mca.learn_noise(joint.coder, frames, start, size, params.rounds, params.threshold)
+    if not params.mix:
+        return joint.coder.extended(atoms), None
+    typical, share = found.frames[quiet].mean(axis=0), found.energy[quiet].mean()
+    noise = mca.Noise.of(typical, share, view.shape.exponent)
+    return joint.coder.with_atoms(noise.added_to(joint.powers)).extended(atoms), noise
+
+
+@lru_cache(maxsize=2)
+def _joint(
+    speakers: Artefact | None, background: Artefact, penalty: float, exponent: float
+) -> mca.JointDictionary:
+    own = list(speakers[SPEAKER_ATOMS]) if speakers else []
+    return mca.JointDictionary.of(own, background[ATOMS], penalty, exponent)

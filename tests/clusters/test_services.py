@@ -108,11 +108,13 @@ def test_a_detached_run_on_s3_with_workers_that_cannot_see_the_corpus(
         secret.encode() in content for content in files.cat(files.find("bucket")).values()
     )
 
-    # New results take the old ones' place, and free what only those needed.
+    # Forgetting deleted results frees what only they needed.
+    files.rm("bucket/out/results.zarr", recursive=True)
     cli("run", config, "--system", "gmm-ubm", *places)
     assert open_results("s3://bucket/out", "scores").score.shape[0] == 1
     files.rm("bucket/store/live", recursive=True)  # the hand-over's claim would lapse in minutes
-    assert "Removed 0 " not in cli("store", "clean", "--store", "s3://bucket/store")
+    forget = ("--store", "s3://bucket/store", "--forget", "s3://bucket/out")
+    assert "Removed 0 " not in cli("store", "clean", *forget)
     assert "Nothing is damaged" in cli("store", "verify", "--store", "s3://bucket/store")
     assert "Computed 0 tasks" in cli("run", config, "--system", "gmm-ubm", *places)
 

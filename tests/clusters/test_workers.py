@@ -23,7 +23,7 @@ from daskspk.engine.dispatch import _Queued
 from daskspk.engine.driver import compute
 from daskspk.engine.profiles import Profile
 from daskspk.engine.progress import Progress
-from daskspk.stages.node import Stage
+from daskspk.graph.node import Stage
 from daskspk.store import Store
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this file

@@ -67,7 +67,11 @@ def test_a_file_from_windows_reads_the_same_and_paths_start_at_its_folder(tmp_pa
 def test_nearer_settings_win():
     rest = "[params]\nubm.components = 8\n[system.rpca-tvs]\nubm.components = 16"
     gmm, rpca = systems('preset = "paper"', rest)
-    assert (gmm.params.ubm.components, rpca.params.ubm.components, rpca.params.ivector.rank) == (
+    assert (
+        gmm.back_end.ubm.components,
+        rpca.back_end.ubm.components,
+        rpca.back_end.ivector.rank,
+    ) == (
         8,
         16,
         400,
@@ -82,7 +86,7 @@ def test_a_sweep_multiplies_only_the_systems_that_have_the_stage():
 
 def test_the_sparse_systems_differ_only_in_the_noise_dictionary():
     experiment = load({"task": "verification", "systems": ["sparse-a", "sparse-b"], "corpus": "."})
-    a, b = (system.params.in_use() for system in resolve(experiment))
+    a, b = (system.settings() for system in resolve(experiment))
     assert {key for key in a if a[key] != b[key]} == {"noise_dictionary.atoms"}
 
 

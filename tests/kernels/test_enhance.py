@@ -5,17 +5,20 @@ from scipy.special import i0, i1
 
 from daskspk.audio.decoding import Origin, decode
 from daskspk.audio.voices import Voice
-from daskspk.enhance import ENHANCERS, classical, enhance, factorisation, perceptual, rpca
+from daskspk.enhance import Enhancer, rpca
 from daskspk.enhance._recursions import average_by_snr, track_minima
-from daskspk.enhance.representation import represent
+from daskspk.enhance.lrr import represent
+from daskspk.enhance.nmf import factorise
+from daskspk.enhance.pwf import MIDPOINT, SLOPE, critical_bands, masking_threshold
 from daskspk.features.spectra import Analysis
-from daskspk.settings import Params, enhancers
+from daskspk.settings.component import Components
 
+ENHANCERS = Components().of_kind(Enhancer)
 ANALYSIS = Analysis.of(8000)
 
 
 def run(name, magnitudes):
-    return enhance(magnitudes, ANALYSIS, name, getattr(Params(), name))
+    return ENHANCERS[name]().in_blocks(magnitudes, ANALYSIS)
 
 
 @pytest.fixture
@@ -92,15 +95,15 @@ def test_lrr_reaches_the_optimum_of_plain_admm(penalty, random):
 
 def test_subtraction_takes_off_the_noise_power():
     power = np.float32([[4, 1]] * 2 + [[13, 1]] * 8)
-    params = enhancers.Subtraction(quiet=0.2, over=1, floor=-20)
-    result = classical.subtraction(np.sqrt(power), ANALYSIS, params) ** 2
+    params = ENHANCERS["ss"](quiet=0.2, over=1, floor=-20)
+    result = params.enhance(np.sqrt(power), ANALYSIS) ** 2
     np.testing.assert_allclose(result[[0, -1]], [[0.04, 0.01], [9, 0.01]], rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["wiener", "mmse"])
 def test_gains_follow_the_printed_formulas(name, random):
     magnitudes = (random.rayleigh(1, (50, 6)) * random.choice([1, 4], (50, 1))).astype(np.float32)
-    params = enhancers.Wiener(quiet=0.2, memory=0.98, floor=-25)
+    params = ENHANCERS[name](quiet=0.2, memory=0.98, floor=-25)
     noise = (magnitudes[np.argsort((magnitudes**2).sum(axis=1))[:10]] ** 2).mean(axis=0)
     previous, expected = noise, []
     for frame in magnitudes.astype(float):
@@ -118,7 +121,7 @@ def test_gains_follow_the_printed_formulas(name, random):
             )
         expected.append(gain * frame)
         previous = expected[-1] ** 2
-    np.testing.assert_allclose(ENHANCERS[name](magnitudes, ANALYSIS, params), expected, rtol=1e-3)
+    np.testing.assert_allclose(params.enhance(magnitudes, ANALYSIS), expected, rtol=1e-3)
 
 
 def test_mcra_follows_a_rise_in_noise_but_not_a_burst_of_speech(random):
@@ -133,18 +136,12 @@ def test_mcra_follows_a_rise_in_noise_but_not_a_burst_of_speech(random):
 def test_the_perceptual_filter_tracks_noise_and_knows_masking(random):
     power = random.gamma(10, 0.1, (400, 18)).astype(np.float32)
     power[200:260] *= 100
-    noise = average_by_snr(power, np.full(18, 2, np.float32), perceptual.SLOPE, perceptual.MIDPOINT)
+    noise = average_by_snr(power, np.full(18, 2, np.float32), SLOPE, MIDPOINT)
     np.testing.assert_allclose(noise[[199, 259]].mean(axis=1), 1, atol=0.15)
-    np.testing.assert_allclose(
-        perceptual.critical_bands(ANALYSIS.frequencies).sum(axis=0), 1, rtol=1e-6
-    )
+    np.testing.assert_allclose(critical_bands(ANALYSIS.frequencies).sum(axis=0), 1, rtol=1e-6)
     # Masking spreads upwards at about 10 dB a Bark, and downwards at about 25.
     spread = (
-        10
-        * np.log10(
-            perceptual.masking_threshold(np.eye(18)[[8]])
-            / perceptual.masking_threshold(np.ones((1, 18)))
-        )[0]
+        10 * np.log10(masking_threshold(np.eye(18)[[8]]) / masking_threshold(np.ones((1, 18))))[0]
     )
     assert spread[12] - spread[13] == pytest.approx(10, abs=1)
     assert spread[5] - spread[4] == pytest.approx(25, abs=2)
@@ -153,7 +150,7 @@ def test_the_perceptual_filter_tracks_noise_and_knows_masking(random):
 def test_nmf_never_raises_the_divergence_and_finds_a_planted_basis(random):
     bases, weights = random.dirichlet(np.full(30, 0.3), 2), random.gamma(0.3, 10, (200, 2))
     data, fixed = (weights @ bases + 1e-6).astype(np.float32), bases[:1].astype(np.float32)
-    fits = [factorisation.factorise(data, fixed, 1, 0, n) for n in (1, 2, 3, 5, 20, 400)]
+    fits = [factorise(data, fixed, 1, 0, n) for n in (1, 2, 3, 5, 20, 400)]
     assert (np.diff([scipy.special.kl_div(data, w @ b).sum() for w, b in fits]) < 0).all()
     np.testing.assert_allclose(fits[-1][1], bases, atol=0.01)
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from daskspk.settings import Experiment, Params, load
+from daskspk.settings import Experiment, load
+from daskspk.settings.component import Components
 from daskspk.systems.catalogue import resolve
+from daskspk.systems.settings_table import every_setting
 
 
 def blocks(page, language):
@@ -35,6 +37,6 @@ def test_the_experiment_file_s_examples_are_valid(root):
 def test_every_key_is_documented(root):
     page = (root / "docs/experiment.md").read_text()
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", page))))
-    keys = [*Experiment.keys(), *Params.keys()]
+    keys = [*Experiment.dotted_keys(), *every_setting(Components()).dotted_keys()]
     own_page = {"call", "args", "files", "resources", "max_speakers"}
     assert not {key.rpartition(".")[2] for key in keys} - words - own_page

@@ -5,18 +5,18 @@ import pytest
 import soundfile
 
 from daskspk.audio import levels
+from daskspk.conditions.base import CLEAN, Condition
+from daskspk.conditions.batch import MIXING_VERSION, render
 from daskspk.engine.cluster import Workers
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.settings import load
-from daskspk.stages.mixing import MIXING_VERSION, listen
 from daskspk.store import Store
 from daskspk.store.results import open_results
-from daskspk.systems.material import CLEAN, Condition
 
 
 @pytest.fixture
-def material(client):
+def data(client):
     def call(experiment):
         store = Store.open("store")
         workers = Workers(store, Progress(), client)
@@ -28,13 +28,15 @@ def material(client):
 
 
 def heard(parts):
-    return [mixture for part in parts for mixture in listen(Store.open("store"), part.batch)]
+    return [
+        each.signal.samples for part in parts for each in render(Store.open("store"), part.batch)
+    ]
 
 
 @pytest.mark.parametrize("measure", ["active", "p56", "rms"])
 @pytest.mark.parametrize("channel", ["none", "telephone"])
 def test_the_snr_is_exact_at_any_gain(
-    measure, channel, experiment, material, own_voices, write_audio, random
+    measure, channel, experiment, data, own_voices, write_audio, random
 ):
     for path in list(own_voices.glob("*/*.flac")):
         write_audio(
@@ -52,10 +54,10 @@ def test_the_snr_is_exact_at_any_gain(
         "snr": [-5, 5, 20],
         "measure": measure,
     }
-    found = material(experiment)
+    found = data(experiment)
     clean = heard(found.tests(Condition(channel=channel)))
     for noise, snr in zip(experiment["noise"]["test"], (-5, 5, 20), strict=True):
-        for (speech, *_), (noisy, *_) in zip(
+        for speech, noisy in zip(
             clean, heard(found.tests(Condition(noise, snr, channel))), strict=True
         ):
             measured = levels.speech_level(speech, 8000, measure) - levels.noise_level(
@@ -64,7 +66,7 @@ def test_the_snr_is_exact_at_any_gain(
             assert measured == pytest.approx(snr, abs=0.01)
 
 
-def test_mixing_is_as_its_version_says(experiment, material, write_audio, random):
+def test_mixing_is_as_its_version_says(experiment, data, write_audio, random):
     """Imported scores rest on these samples. If they must change, raise MIXING_VERSION."""
     write_audio("noise/hiss.wav", random.normal(0, 0.1, 30_000))
     write_audio("rooms/hall.wav", random.normal(0, 0.1, 500) * np.exp(-np.arange(500) / 100))
@@ -75,8 +77,8 @@ def test_mixing_is_as_its_version_says(experiment, material, write_audio, random
         ("rms", "hall", ["hiss"]),
     ):
         experiment["noise"] = {"path": "noise", "test": names, "snr": 5, "measure": measure}
-        tests = material(experiment).tests
-        for waveform in (heard(tests(Condition(name, 5, channel)))[0].waveform for name in names):
+        tests = data(experiment).tests
+        for waveform in (heard(tests(Condition(name, 5, channel)))[0] for name in names):
             found.append(waveform @ np.random.default_rng(0).normal(size=len(waveform)))
     assert MIXING_VERSION == 2
     np.testing.assert_allclose(
@@ -84,21 +86,21 @@ def test_mixing_is_as_its_version_says(experiment, material, write_audio, random
     )
 
 
-def test_a_short_noise_at_another_rate_covers_the_speech(experiment, material, write_audio, random):
+def test_a_short_noise_at_another_rate_covers_the_speech(experiment, data, write_audio, random):
     write_audio("noise/short.wav", random.normal(0, 0.1, 6615), 22050)
     experiment["noise"] = {"path": "noise", "test": ["short"], "snr": [0]}
-    found = material(experiment)
+    found = data(experiment)
     for clean, noisy in zip(
         heard(found.tests(CLEAN)), heard(found.tests(Condition("short", 0))), strict=True
     ):
-        noise = noisy.waveform - clean.waveform
+        noise = noisy - clean
         assert (
             noise[: len(noise) // 400 * 400].reshape(-1, 400).std(axis=1).min() > 0.7 * noise.std()
         )
 
 
 @pytest.mark.parametrize("files", [1, 2])
-def test_training_and_tests_never_share_noise(files, experiment, material, write_audio, random):
+def test_training_and_tests_never_share_noise(files, experiment, data, write_audio, random):
     """The noise is positive in its first half, and negative in its second."""
     noise = random.uniform(0.1, 0.5, 8000) * np.repeat([1, -1], 4000)
     for i, part in enumerate(np.split(noise, files)):
@@ -107,45 +109,41 @@ def test_training_and_tests_never_share_noise(files, experiment, material, write
         "path": "noise", "types": {"alias": "noise/hum/*.wav"}, "test": ["hum", "alias"], "snr": [0],
         "train": ["hum"], "train_snr": [0],
     }  # fmt: skip
-    found = material(experiment)
+    found = data(experiment)
     clean, both = found.training("ubm", noisy=False), found.training("ubm", noisy=True)
     for speech, noisy in zip(heard(clean), heard(both[len(clean) :]), strict=True):
-        assert (noisy.waveform > speech.waveform).all()
+        assert (noisy > speech).all()
     for name in ("hum", "alias"):
         for speech, noisy in zip(
             heard(found.tests(CLEAN)), heard(found.tests(Condition(name, 0))), strict=True
         ):
-            assert (noisy.waveform < speech.waveform).all()
+            assert (noisy < speech).all()
 
 
-def test_the_record_rebuilds_each_mixture(
-    experiment, material, evaluate, voices, write_audio, random
-):
+def test_the_record_rebuilds_each_mixture(experiment, data, evaluate, voices, write_audio, random):
     for name in "ab":
         write_audio(f"noise/hiss/{name}.wav", random.normal(0, 0.1, 30_000))
     experiment["noise"] = {"path": "noise", "test": ["hiss"], "snr": [3]}
     evaluate(experiment, out="out")
     record = open_results("out", "scores").isel(condition=1).load()
     assert set(record.noise_file.values) == {"a.wav", "b.wav"}
-    for i, mixture in enumerate(heard(material(experiment).tests(Condition("hiss", 3)))):
+    for i, mixture in enumerate(heard(data(experiment).tests(Condition("hiss", 3)))):
         speech = soundfile.read(voices / f"{record.test_id.values[i]}.flac")[0]
         noise = soundfile.read(
             f"noise/hiss/{record.noise_file.values[i]}", len(speech), int(record.noise_offset[i])
         )[0]
-        np.testing.assert_allclose(
-            mixture.waveform, speech + float(record.noise_gain[i]) * noise, atol=1e-6
-        )
+        np.testing.assert_allclose(mixture, speech + float(record.noise_gain[i]) * noise, atol=1e-6)
 
 
-def test_babble_and_speech_shaped_noise_come_from_the_background(experiment, material):
+def test_babble_and_speech_shaped_noise_come_from_the_background(experiment, data):
     experiment |= {
         "task": "verification",
         "noise": {"test": ["babble", "speech-shaped"], "snr": [0]},
     }
-    found, spectra, peaks = material(experiment), [], []
-    clean = np.concatenate([m.waveform for m in heard(found.tests(CLEAN))])
+    found, spectra, peaks = data(experiment), [], []
+    clean = np.concatenate(list(heard(found.tests(CLEAN))))
     for name in experiment["noise"]["test"]:
-        noise = np.concatenate([m.waveform for m in heard(found.tests(Condition(name, 0)))]) - clean
+        noise = np.concatenate(list(heard(found.tests(Condition(name, 0))))) - clean
         frames = np.abs(np.fft.rfft(noise[:100_000].reshape(-1, 100) * np.hanning(100))) ** 2
         spectra.append(10 * np.log10(frames.mean(axis=0)))
         peaks.append(np.std(np.log(frames[:, 20:40].sum(axis=1))))

@@ -82,7 +82,7 @@ def test_test_audio_and_noise_never_reach_training(task, experiment, evaluate, o
 def test_one_changed_test_file_costs_its_own_batches_and_moves_no_other_score(
     experiment, evaluate, own_voices, monkeypatch
 ):
-    monkeypatch.setattr("daskspk.systems.material.LONGEST_BATCH", 12)
+    monkeypatch.setattr("daskspk.systems.dataset.LONGEST_BATCH", 12)
     experiment["corpus"]["path"] = str(own_voices)
     evaluate(experiment, out="before")
     before, everything = scores("before"), evaluate.computed["score"]

@@ -8,28 +8,29 @@ import pytest
 import xarray as xr
 import zarr
 
+from daskspk.corpus.clips import SAMPLES
 from daskspk.errors import DaskspkError
-from daskspk.stages.batching import batched, shared_out
+from daskspk.graph.batching import shared_out, stable_batches
 from daskspk.store import Artefact, DamagedError, Store, ahead, arrays_of, fingerprint
 
-SAMPLES = np.r_[np.zeros(300_000), np.arange(400_000)].astype(np.float32)
+WAVEFORM = np.r_[np.zeros(300_000), np.arange(400_000)].astype(np.float32)
 
 
 @pytest.fixture
 def store():
     store = Store.open("store")
-    store.write("key", "stage", {"samples": SAMPLES, "note": [1, "a"]})
+    store.write("key", "stage", {SAMPLES: WAVEFORM, "note": [1, "a"]})
     return store
 
 
 def test_what_is_written_reads_back_in_any_slices_and_in_xarray(store, random):
     artefact = Artefact(store, "key")
-    for start, stop in np.sort(random.integers(len(SAMPLES) + 1, size=(20, 2))):
-        np.testing.assert_array_equal(artefact.rows("samples", start, stop), SAMPLES[start:stop])
+    for start, stop in np.sort(random.integers(len(WAVEFORM) + 1, size=(20, 2))):
+        np.testing.assert_array_equal(artefact.rows(SAMPLES, start, stop), WAVEFORM[start:stop])
     assert artefact.notes == {"note": [1, "a"]}
     opened = xr.open_zarr(store.path(artefact.mark["place"]), consolidated=False)
     assert opened.samples.dims == ("sample",)
-    np.testing.assert_array_equal(opened.samples, SAMPLES)
+    np.testing.assert_array_equal(opened.samples, WAVEFORM)
 
 
 def flip(path):
@@ -46,7 +47,7 @@ def flip(path):
 def test_damage_withdraws_the_mark_and_is_never_read_as_zeros(store, damage, victim):
     damage(next(Path("store").glob(victim)))
     with pytest.raises(DamagedError):
-        Artefact(store, "key")["samples"]
+        Artefact(store, "key")[SAMPLES]
     assert not store.finished()
 
 
@@ -57,15 +58,15 @@ def test_no_way_of_reading_takes_a_missing_chunk_for_zeros(store, pipeline):
         zarr.config.set({"codec_pipeline.path": f"zarr.core.codec_pipeline.{pipeline}"}),
         pytest.raises(DamagedError, match="missing"),
     ):
-        Artefact(store, "key")["samples"]
+        Artefact(store, "key")[SAMPLES]
 
 
 def test_a_second_attempt_leaves_the_first_one_s_readers_alone(store):
     reader = Artefact(store, "key")
-    assert reader.names == ["samples"]
-    store.write("key", "stage", {"samples": SAMPLES[:5]})
-    assert len(reader["samples"]) == len(SAMPLES)
-    assert len(Artefact(store, "key")["samples"]) == 5
+    assert reader.names == [SAMPLES]
+    store.write("key", "stage", {SAMPLES: WAVEFORM[:5]})
+    assert len(reader[SAMPLES]) == len(WAVEFORM)
+    assert len(Artefact(store, "key")[SAMPLES]) == 5
 
 
 def test_a_newer_store_is_refused(store):
@@ -82,11 +83,11 @@ def test_keys_keep_neighbouring_values_apart():
 
 def test_one_new_item_disturbs_few_batches():
     names = [f"item{i:04d}" for i in range(2000)]
-    whole = batched(names, str, lambda _: 1, 60)
+    whole = stable_batches(names, str, lambda _: 1, 60)
     assert [name for batch in whole for name in batch] == names
     assert 20 < np.mean([len(batch) for batch in whole]) <= max(map(len, whole)) <= 60
     changed = [
-        len(set(whole) - set(batched(names[:i] + names[i + 1 :], str, lambda _: 1, 60)))
+        len(set(whole) - set(stable_batches(names[:i] + names[i + 1 :], str, lambda _: 1, 60)))
         for i in range(0, 2000, 20)
     ]
     assert max(changed) <= 3
@@ -126,10 +127,10 @@ def test_an_object_store_is_read_ahead_in_order_and_not_too_far():
 def test_damage_is_found_when_reading_ahead(tmp_path):
     store = Store.open(f"memory:/{tmp_path}")
     for key in "abc":
-        store.write(key, "stage", {"samples": np.full(5, ord(key))})
+        store.write(key, "stage", {SAMPLES: np.full(5, ord(key))})
     artefacts = [Artefact(store, key) for key in "abc"]
     store.remove(f"{artefacts[2].mark['place']}/samples/c/0")
-    arrays = arrays_of(artefacts, "samples")
+    arrays = arrays_of(artefacts, SAMPLES)
     assert [next(arrays)[0], next(arrays)[0]] == [ord("a"), ord("b")]
     with pytest.raises(DamagedError):
         next(arrays)

@@ -1,0 +1,1 @@
+"""How speech is degraded: noise, and a file for each other kind of degradation."""

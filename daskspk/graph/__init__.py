@@ -1,0 +1,1 @@
+"""Nodes, the stages that they run, and how work is cut into them."""

@@ -1,0 +1,1 @@
+"""Where scores meet labels: the trials, and the figures of each cell."""

@@ -1,0 +1,135 @@
+"""What a stage listens to: a batch of utterances, degraded, resampled and enhanced."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from daskspk.arrays import Array, Hertz
+from daskspk.audio.levels import rms_level
+from daskspk.audio.signal import Signal
+from daskspk.conditions.batch import Batch, render
+from daskspk.corpus.clips import SAMPLES
+from daskspk.enhance.base import Enhancer, SpectralEnhancer
+from daskspk.features.scene import Scene
+from daskspk.features.spectra import Analysis
+from daskspk.graph.node import Node, Source, Values, stage
+from daskspk.graph.utterance import UTTERANCE
+from daskspk.plugins.checks import checked_waveform
+from daskspk.settings.section import Positive, Section, Share
+from daskspk.store import LENGTHS, Artefact, Store
+from daskspk.store.keys import Keyed
+
+
+class Spectrum(Section):
+    window: Annotated[float, Field(ge=0.005, le=0.1)] = 0.025
+    hop: Annotated[float, Field(ge=0.002, le=0.05)] = 0.01
+    fft: Annotated[int, Field(ge=16, le=8192, multiple_of=2)] = 512
+    preemphasis: Annotated[Share, Field(lt=1)] = 0.0
+
+
+class Vad(Section):
+    depth: Positive = 30.0
+    rise: Share = 0.2
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """How one system takes in any audio."""
+
+    rate: Hertz
+    spectrum: Spectrum = field(default_factory=Spectrum)
+    enhancer: Enhancer | None = None
+
+
+@dataclass(frozen=True)
+class Audio(Keyed, Source):
+    """A batch of utterances, as one system takes them in. A stage reads them from its methods."""
+
+    batch: Batch
+    rate: Hertz
+    spectrum: Spectrum = field(default_factory=Spectrum)
+    enhancer: SpectralEnhancer | None = None
+    # Any other enhancer is a stage of its own: these are its nodes or, in a task, their artefacts.
+    enhanced: Sequence[Any] = field(default=(), compare=False)
+    store: Store | None = field(default=None, compare=False)
+
+    def __len__(self) -> int:
+        return len(self.batch.clips)
+
+    @property
+    def analysis(self) -> Analysis:
+        return Analysis.of(self.rate, **self.spectrum.model_dump())
+
+    @property
+    def components(self) -> tuple[Any, ...]:
+        return self.batch, self.enhancer
+
+    def nodes(self) -> Sequence[Node]:
+        return self.enhanced
+
+    def opened(self, store: Store | None, artefacts: Sequence[Artefact]) -> Self:
+        return replace(self, enhanced=artefacts, store=store)
+
+    def waveforms(self) -> Iterator[Array]:
+        """Each utterance's enhanced float32 samples, at `rate`."""
+        for waveform in self._stored_or_mixed():
+            yield self.enhancer.restore(waveform, self.analysis)[0] if self.enhancer else waveform
+
+    def spectra(self) -> Iterator[Array]:
+        """Each utterance's enhanced (frames, bins) magnitudes, with its gain taken out."""
+        analysis = self.analysis
+        for waveform in self._stored_or_mixed():
+            magnitudes = analysis.magnitudes(levelled(waveform))
+            if self.enhancer:
+                magnitudes = self.enhancer.in_blocks(magnitudes, analysis)
+            if not np.isfinite(magnitudes).all():
+                raise ValueError("the spectrum is not finite")
+            yield magnitudes
+
+    def scenes(self, bands: int, rise: float) -> Iterator[Scene]:
+        analysis = self.analysis
+        return (Scene.of(each, analysis, bands, rise) for each in self.spectra())
+
+    def signals(self) -> Iterator[Signal]:
+        """Each utterance before any enhancer."""
+        assert self.store, "only a task can read audio"
+        return (each.signal.resampled(self.rate) for each in render(self.store, self.batch))
+
+    def _stored_or_mixed(self) -> Iterator[Array]:
+        if not self.enhanced:
+            yield from (signal.samples for signal in self.signals())
+            return
+        places = {
+            name: (part, end - length, end)
+            for part in self.enhanced
+            for name, length, end in zip(
+                part.notes["ids"], part[LENGTHS], part[LENGTHS].cumsum(), strict=True
+            )
+        }
+        for clip in self.batch.clips:
+            UTTERANCE.set(clip.id)
+            part, start, stop = places[clip.id]
+            yield part.rows(SAMPLES, int(start), int(stop))
+
+
+def levelled(waveform: Array) -> Array:
+    """With a mean of zero and a power of one."""
+    centred: Array = waveform - waveform.mean()
+    centred *= np.float32(10 ** (-rms_level(centred) / 20))
+    return centred
+
+
+@stage("enhance")
+def enhanced_audio(audio: Audio, enhancer: Enhancer) -> Values:
+    waveforms = [
+        checked_waveform(enhancer.name, enhancer(signal).samples, signal.samples, signal.rate)
+        for signal in audio.signals()
+    ]
+    return {
+        SAMPLES: np.concatenate(waveforms),
+        LENGTHS: np.array([len(waveform) for waveform in waveforms]),
+        "ids": [clip.id for clip in audio.batch.clips],
+    }

@@ -1,0 +1,98 @@
+"""GMM-UBM: MAP-adapted means, scored by their likelihood ratio against the UBM."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from daskspk.arrays import Array
+from daskspk.corpus.protocol import Pairs
+from daskspk.graph.node import Node, Values, stage
+from daskspk.models import gmm, vts
+from daskspk.settings.section import Count, Positive, Section
+from daskspk.store import Artefact, Variable
+from daskspk.systems.audio import Audio
+from daskspk.systems.dataset import Dataset
+from daskspk.systems.frames import FRAMES, Mfcc
+from daskspk.systems.mixture import FIRST_ORDER, ZEROTH_ORDER, load_gmm
+from daskspk.systems.trained import Enrolment, Trained, score_blocks, sum_by_owner
+from daskspk.systems.ubm import TrainedUbm, UbmRecogniser
+
+SHIFTS = Variable("shifts", "model component feature", "float32", "MAP shifts of the means")
+
+
+class Map(Section):
+    relevance: Positive = 8.0
+    top: Annotated[Count, Field(le=128)] = 10  # with five, scores err by a tenth of their spread
+
+
+class GmmUbm(UbmRecogniser):
+    name = "gmm-ubm"
+
+    mfcc: Mfcc = Mfcc(cepstra=20, bands=32, deltas=2, floor=10.0)
+    map: Map = Map()
+
+    def train(self, data: Dataset) -> Trained:
+        return TrainedGmmUbm(self.train_ubm(data), self.map)
+
+
+@dataclass(frozen=True)
+class TrainedGmmUbm(Trained):
+    ubm: TrainedUbm
+    map: Map
+
+    @property
+    def model_bytes(self) -> int:
+        return 4 * self.ubm.components * self.ubm.width
+
+    def enrol(self, enrolment: Enrolment) -> Node:
+        statistics = self.ubm.statistics(enrolment.audio)
+        return adapt_models(
+            statistics=statistics, owners=enrolment.owners, relevance=self.map.relevance
+        )
+
+    def score(self, audio: Audio, models: Sequence[Node], pairs: Pairs | None) -> Node:
+        if self.ubm.compensated:
+            return score_compensated(
+                statistics=self.ubm.statistics(audio), models=models, pairs=pairs
+            )
+        features, ubm = self.ubm.features(audio), self.ubm.model
+        return score_mixtures(
+            features=features, ubm=ubm, models=models, pairs=pairs, top=self.map.top
+        )
+
+
+@stage("enrol")
+def adapt_models(statistics: Artefact, owners: Array, relevance: float) -> Values:
+    zeroth, first = (sum_by_owner(statistics[n], owners) for n in (ZEROTH_ORDER, FIRST_ORDER))
+    return {SHIFTS: gmm.adapt(zeroth, first, relevance)}
+
+
+@stage("score")
+def score_mixtures(
+    features: Artefact, ubm: Artefact, models: Sequence[Artefact], pairs: Pairs | None, top: int
+) -> Values:
+    background, tests = load_gmm(ubm), features.split(FRAMES)
+    best = [gmm.top_components(background, frames, top) for frames in tests]
+
+    def score(shifts: Array, wanted: Array) -> Array:
+        packed, scores = gmm.pack(shifts), np.zeros(wanted.shape)
+        for i, row in enumerate(wanted):
+            if row.any():
+                chosen = packed if row.all() else np.ascontiguousarray(packed[:, :, row])
+                scores[i, row] = gmm.score(background, chosen, tests[i], best[i])
+        return scores
+
+    return score_blocks(score, models, SHIFTS, len(tests), pairs)
+
+
+@stage("score")
+def score_compensated(
+    statistics: Artefact, models: Sequence[Artefact], pairs: Pairs | None
+) -> Values:
+    zeroth, first = statistics[ZEROTH_ORDER], statistics[FIRST_ORDER]
+    return score_blocks(
+        lambda shifts, _: vts.score(zeroth, first, shifts), models, SHIFTS, len(zeroth), pairs
+    )

@@ -1,0 +1,155 @@
+"""The i-vector system of Wang, Zhang and Tang, with total variability by distributed EM."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from math import ceil
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from daskspk.arrays import Array
+from daskspk.errors import DaskspkError
+from daskspk.graph.batching import shared_out, spread, tasks_worth
+from daskspk.graph.node import Node, Values, stage, total
+from daskspk.models import total_variability as tv
+from daskspk.seeding import generator
+from daskspk.settings.section import Count, Iterations, Section
+from daskspk.store import Artefact, Variable, ahead
+from daskspk.systems.audio import Audio
+from daskspk.systems.base import known, power_of_two
+from daskspk.systems.dataset import Dataset
+from daskspk.systems.mixture import FIRST_ORDER, ZEROTH_ORDER
+from daskspk.systems.trained import (
+    VECTORS,
+    Trained,
+)
+from daskspk.systems.ubm import TrainedUbm, UbmRecogniser
+from daskspk.systems.vectors import VectorRecogniser
+
+FLOPS = 6e10
+BYTES_PER_SECOND = 1e8  # of partial sums, from one task to another
+LARGEST_SUM = 2**25
+MAX_LOADINGS = 2**30  # entries of the total variability's largest array
+
+LOADINGS = Variable("loadings", "component feature factor", "float32", "total variability")
+
+
+class Ivector(Section):
+    rank: Annotated[Count, Field(le=1000)] | None = None
+    iterations: Iterations = 6
+
+
+class Ivectors(UbmRecogniser, VectorRecogniser):
+    name = "ivector"
+
+    multi_condition: bool = True
+    ivector: Ivector = Ivector()
+
+    def usual_components(self, seconds: float) -> int:
+        return power_of_two(seconds / 32, 8, 512)
+
+    def sized(self, data: Dataset) -> Self:
+        rank = self.ivector.rank or min(max(len(data.background("ivector")) // 80 * 10, 20), 400)
+        sized = super().sized(data).with_values(ivector={"rank": rank})
+        if known(sized.ubm.components) * rank**2 // 2 > MAX_LOADINGS:
+            raise DaskspkError(
+                "each task would need over 8 GB; lower ubm.components or ivector.rank"
+            )
+        return sized.with_lda(data, rank)
+
+    def train(self, data: Dataset) -> Trained:
+        ubm = self.train_ubm(data)
+        return self.train_scoring(Extractor(ubm, self._total_variability(ubm, data)), data)
+
+    def _total_variability(self, ubm: TrainedUbm, data: Dataset) -> list[Node]:
+        """The matrix, in blocks of components, whose M-steps are tasks of their own."""
+        components, width, rank = shape = ubm.components, ubm.width, known(self.ivector.rank)
+        parts = data.training("ivector", noisy=self.multi_condition)
+        statistics = [ubm.statistics(data.audio(part.batch, self.front)) for part in parts]
+        sum_bytes = 4 * components * rank * (rank // 2 + width)
+        lengths = [len(part.utterances) for part in parts]
+        cost = sum(lengths) * ((sum_bytes + 2 * rank**3) / FLOPS + 5e-5)
+        tasks = tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=20)
+        blocks = [
+            {"statistics": [statistics[i] for i, *_ in own], "rows": [rows for _, *rows in own]}
+            for own in shared_out(lengths, tasks)
+        ]
+        shares = spread(range(components), ceil(sum_bytes / LARGEST_SUM))
+
+        def share_of(sums: Node, share: Sequence[int]) -> Node:
+            cut = {"start": share[0], "stop": share[-1] + 1}
+            return take_components(sums=sums, **cut) if len(shares) > 1 else sums
+
+        model = [start_variability(shape=shape, seed=data.seed)]
+        for _ in range(self.ivector.iterations):
+            sums = [accumulate_variability(**block, model=model) for block in blocks]
+            model = [  # added in pairs, so that few wait in memory
+                estimate_variability(sums=total([share_of(s, share) for s in sums], fan_in=2))
+                for share in shares
+            ]
+        return model
+
+
+@dataclass(frozen=True)
+class Extractor:
+    ubm: TrainedUbm
+    model: Sequence[Node]
+
+    def __call__(self, audio: Audio) -> Node:
+        return ivectors(statistics=self.ubm.statistics(audio), model=self.model)
+
+
+@lru_cache(maxsize=1)
+def _load(parts: tuple[Artefact, ...]) -> tv.TotalVariability:
+    """Kept between tasks: preparing the model costs as much as a hundred i-vectors."""
+    loadings = ahead(lambda part: part.once(LOADINGS), parts, parts[0].store)
+    return tv.TotalVariability(np.concatenate([*loadings]))
+
+
+@stage("total variability")
+def start_variability(shape: tuple[int, int, int], seed: int) -> Values:
+    return {LOADINGS: tv.TotalVariability.start(shape, generator(seed, "ivector")).loadings}
+
+
+@stage("total variability", stored=False)
+def accumulate_variability(
+    statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], model: Sequence[Artefact]
+) -> tv.VariabilitySums:
+    return tv.accumulate(_load(tuple(model)), _blocks(statistics, rows))
+
+
+@stage("total variability", stored=False)
+def take_components(sums: tv.VariabilitySums, start: int, stop: int) -> tv.VariabilitySums:
+    return sums.part(slice(start, stop))
+
+
+@stage("total variability")
+def estimate_variability(sums: tv.VariabilitySums) -> Values:
+    return {LOADINGS: tv.estimate(sums)}
+
+
+@stage("i-vectors")
+def ivectors(statistics: Artefact, model: Sequence[Artefact]) -> Values:
+    orders = statistics[ZEROTH_ORDER], statistics[FIRST_ORDER]
+    return {VECTORS: tv.extract(_load(tuple(model)), *orders)}
+
+
+def _blocks(
+    statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]]
+) -> Iterator[tuple[Array, Array]]:
+    """Some rows of each batch, in blocks large enough for the products to run at full speed."""
+    lengths = [stop - start for start, stop in rows]
+    blocks = list(shared_out(lengths, ceil(sum(lengths) / tv.BLOCK)))
+
+    def read(piece: tuple[int, int, int]) -> tuple[Array, Array]:
+        i, start, stop = piece
+        batch, span = statistics[i], (rows[i][0] + start, rows[i][0] + stop)
+        return batch.rows(ZEROTH_ORDER, *span), batch.rows(FIRST_ORDER, *span)
+
+    pieces = ahead(read, chain(*blocks), statistics[0].store)
+    for block in blocks:
+        zeroth, first = map(np.concatenate, zip(*islice(pieces, len(block)), strict=True))
+        yield zeroth, first
