@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from daskspk.engine.progress import Progress
 ROOT = Path(__file__).parent.parent
 # Whatever goes wrong, no process of the tests may go looking for a cloud's credentials.
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
+# A background job ignores Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _lacking(what):

@@ -5,7 +5,6 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from dask.utils import format_bytes
@@ -33,8 +32,8 @@ def run(topic: str, job: Job, *results: Any) -> Sums | Failure | None:
         return task.run(job, *results)
     worker = get_worker()
     budget = MEMORY_SHARE * (worker.memory_manager.memory_limit or MEMORY_LIMIT)
-    # A process that was started in other surroundings would not see what the worker now sees.
-    plugin = fingerprint(job.params["code"]), Path.cwd(), *sys.path, *os.environ.items()
+    # A process that was started with another path or environment would not see the worker's.
+    plugin = fingerprint(job.params["code"]), *sys.path, *os.environ.items()
     try:
         while not (process := _pool.take(plugin, budget)):
             _stop_if_unwanted(worker)

@@ -2,10 +2,11 @@
 
 Each fault strikes a run of the command line at a seeded moment. The run must end, by itself or
 after a rerun, in the scores of an undisturbed one, and must not redo work that was finished.
-A plug-in that goes wrong must fail its own system, and leave the other's scores as they were.
+A plug-in that goes wrong must fail its own system, and leave the other's results as they were.
 """
 
 import argparse
+import faulthandler
 import os
 import re
 import shutil
@@ -14,8 +15,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +26,9 @@ import psutil
 import services
 import xarray as xr
 
+from daskspk.api import SystemFailedWarning, evaluate
 from daskspk.corpus.synthetic import write_voices
+from daskspk.engine.profiles import Profile
 from daskspk.store.results import open_results
 
 EXPERIMENT = """\
@@ -34,7 +39,8 @@ protocol.test = 2
 noise = { test = "white", snr = [0, 10], train = "pink", train_snr = 10 }
 params = { ubm.iterations = 3, ivector.iterations = 3, background_dictionary.iterations = 2 }
 """
-SMALL_WORKERS = 'workers = 2\narguments.memory_limit = "1GB"'
+# For the faults that strike often, and to which the systems make no difference.
+SHORT = EXPERIMENT.replace(', "sparse-b", "rpca-tvs"', "")
 # How to tell that a local run has reached each phase.
 PHASES = {
     "loading": lambda _, run: any("numpy" in area.path for area in run.memory_maps()),
@@ -46,11 +52,11 @@ PHASES = {
 
 
 class Campaign(ExitStack):
-    def __init__(self, folder):
+    def __init__(self, folder, experiment=EXPERIMENT):
         super().__init__()
         self.folder, self.environment, self._cluster = Path(folder), {}, None
         write_voices(self.folder / "voices", 8, 6, 1.5)
-        (self.folder / "experiment.toml").write_text(EXPERIMENT)
+        (self.folder / "experiment.toml").write_text(experiment)
         self.store = self.folder / "store"
 
     def cluster(self):
@@ -62,18 +68,19 @@ class Campaign(ExitStack):
             self.enter_context(self._cluster).start()
         return self._cluster
 
+    @cached_property
+    def small_workers(self):
+        return self.enter_context(Profile(workers=2, arguments={"memory_limit": "1GB"}).start())
+
     def drop_cluster(self):
         if self._cluster:
             self._cluster.close()
         self._cluster = None
 
-    def start(self, *, local=False, **places):
-        where = ["--workers", 2] if local else ["--cluster", self.cluster().profile]
-        return self.run("experiment.toml", *where, **places)
-
     @contextmanager
-    def run(self, *arguments, out="out", store="store"):
-        command = [sys.executable, "-m", "daskspk", "run", *arguments]
+    def start(self, *, local=False, out="out", store="store"):
+        where = ["--workers", 2] if local else ["--cluster", self.cluster().profile]
+        command = [sys.executable, "-m", "daskspk", "run", "experiment.toml", *where]
         options = {"cwd": self.folder, "env": os.environ | self.environment}
         with services.running(
             [*command, "--out", out, "--store", store], self.folder / "log", **options
@@ -114,7 +121,7 @@ class Campaign(ExitStack):
         return dict(zip(PHASES, np.diff(times), strict=True))
 
     def clear(self):
-        for name in ("store", "out", "struck"):
+        for name in ("store", "out"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
         (self.folder / "log").write_text("")
 
@@ -213,23 +220,20 @@ def _plug_in(name, cause):
     def fault(campaign, random):
         """It goes wrong after a seeded number of calls, so its system can never finish."""
         shutil.copy(Path(__file__).with_name("unruly.py"), campaign.folder)
-        (campaign.folder / "small.toml").write_text(SMALL_WORKERS)
-        embedder = f'{{ call = "unruly:{name}", args.after = {random.integers(20)} }}'
-        (campaign.folder / "struck.toml").write_text(
-            f"{EXPERIMENT}system.struck.embedder = {embedder}"
-        )
-        systems = ["--system", "struck", "--system", "gmm-ubm"]
-        with campaign.run("struck.toml", "--cluster", "small.toml", *systems, out="struck") as run:
-            assert run.wait(120) == 1, campaign.log()
-        failure = (
-            open_results(campaign.folder / "struck").failure.sel(system="struck").values.item()
-        )
+        config = campaign.folder / "struck.toml"
+        embedder = f'{{ call = "unruly:{name}", args.after = {random.integers(16)} }}'
+        config.write_text(f"{EXPERIMENT}system.struck.embedder = {embedder}")
+        client = campaign.small_workers
+        workers = set(client.nthreads())
+        faulthandler.dump_traceback_later(120, exit=True)  # a hang ends the campaign
+        with warnings.catch_warnings(action="ignore", category=SystemFailedWarning):
+            cube = evaluate(config, client, store=campaign.store, systems=["struck", "gmm-ubm"])
+        faulthandler.cancel_dump_traceback_later()
+        failure = cube.failure.sel(system="struck").item()
         assert re.search(rf"of voice\d+/take\d+: unruly:{name} {cause}", failure), failure
-        scores = (
-            open_results(campaign.folder / out, "scores").score for out in ("struck", "truth")
-        )
-        xr.testing.assert_equal(*(each.sel(system="gmm-ubm") for each in scores))
-        assert "Traceback" not in campaign.log(), campaign.log()
+        truth = open_results(campaign.folder / "truth")
+        xr.testing.assert_equal(*(each.sel(system="gmm-ubm") for each in (cube, truth)))
+        assert set(client.nthreads()) == workers, "a worker died"
 
     return fault
 
@@ -326,12 +330,15 @@ if __name__ == "__main__":
     parser.add_argument("faults", nargs="*", default=list(FAULTS))
     parser.add_argument("--moments", type=int, help="how often to strike with each fault")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, Campaign(scratch) as whole:
-        whole.undisturbed()
-        print("| Fault | Strikes | Ended by itself | After a rerun |\n|" + " --- |" * 4)
-        for name in arguments.faults:
-            seeds = [
-                [list(FAULTS).index(name), i] for i in range(arguments.moments or MOMENTS[name])
-            ]
-            reruns = sum(whole.strike(FAULTS[name], seed) for seed in seeds)
-            print(f"| {name} | {len(seeds)} | {len(seeds) - reruns} | {reruns} |", flush=True)
+    print("| Fault | Strikes | Ended by itself | After a rerun |\n|" + " --- |" * 4)
+    for short, names in groupby(arguments.faults, lambda n: n.startswith(("ctrl", "sig", "plug"))):
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Campaign(scratch, SHORT if short else EXPERIMENT) as whole,
+        ):
+            whole.undisturbed()
+            for name in names:
+                count = arguments.moments or MOMENTS[name]
+                seeds = [[list(FAULTS).index(name), i] for i in range(count)]
+                reruns = sum(whole.strike(FAULTS[name], seed) for seed in seeds)
+                print(f"| {name} | {count} | {count - reruns} | {reruns} |", flush=True)

@@ -23,7 +23,6 @@ def test_ctrl_c_in_a_finaliser_while_results_are_written(experiment, evaluate, m
         evaluate(experiment, out="out")
     assert daskspk.status("out").state == "interrupted"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    monkeypatch.undo()
     assert evaluate(experiment).eer.notnull().all()
 
 
