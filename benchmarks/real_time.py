@@ -9,7 +9,7 @@ import soundfile
 import daskspk
 from benchmarks.timing import Row
 from daskspk.corpus.synthetic import write_voices
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 
 ENROLLED, BACKGROUND = 100, 60
 

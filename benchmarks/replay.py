@@ -16,16 +16,16 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 from benchmarks.scale import FOLDER, wang
-from daskspk.api import surveyed
+from daskspk.api.runs import planning
 from daskspk.audio.decoding import Origin
 from daskspk.conditions.noise import NoiseType
 from daskspk.corpus.clips import Clip
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.roles import make_protocols
-from daskspk.engine import driver
+from daskspk.engine.dask import driver
+from daskspk.engine.dask.profiles import Profile
 from daskspk.engine.estimates import demands
 from daskspk.engine.plan import Inputs, make_plan
-from daskspk.engine.profiles import Profile
 from daskspk.graph.node import Node
 from daskspk.results.metrics import built_in_metrics
 from daskspk.settings import load
@@ -94,7 +94,7 @@ def replay(tasks, workers, rate, latency=LATENCY, bandwidth=BANDWIDTH):
 def recorded(name):
     """A run's plan, its tasks' seconds, and the time from its first task to its last."""
     record = json.loads((FOLDER / f"{name}.json").read_text())
-    with surveyed(record["config"], store=FOLDER / f"{name}-store") as (prepared, _):
+    with planning(record["config"], store=FOLDER / f"{name}-store") as (prepared, _):
         plan = prepared.checked()
     spans = np.array([record["spans"][node.key] for node in plan.nodes])
     seconds = {node.key: b - a for node, (a, b) in zip(plan.nodes, spans, strict=True)}

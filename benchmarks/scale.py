@@ -14,10 +14,10 @@ from pathlib import Path
 from distributed import get_task_stream
 
 import daskspk
-from daskspk.api import surveyed
+from daskspk.api.runs import planning
 from daskspk.conditions.batch import noise_draws
 from daskspk.corpus.synthetic import write_voices
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 from daskspk.settings.loading import read_toml
 from daskspk.store import Store
 from daskspk.store.artefact import marks_of
@@ -90,7 +90,7 @@ def usage():
 
 def utterances_heard(config, store):
     """The clean ones, and each noisy copy."""
-    with surveyed(config, store=store.url) as (found, _):
+    with planning(config, store=store.url) as (found, _):
         batches = [n.params["batch"] for n in found.checked().nodes if n.stage is noise_draws]
         return len(found.survey.clips) + sum(len(batch.clips) for batch in batches)
 

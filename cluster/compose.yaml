@@ -19,7 +19,7 @@ services:
     <<: *node
     command: >-
       dask worker tls://scheduler:8786 --nthreads 1 --memory-limit 4GB
-      --dashboard-address 127.0.0.1:0 --preload daskspk.engine.preload
+      --dashboard-address 127.0.0.1:0 --preload daskspk.engine.dask.preload
       --tls-ca-file /tls/tls.crt --tls-cert /tls/tls.crt --tls-key /tls/tls.key
     environment: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL, AWS_DEFAULT_REGION]
     depends_on: [scheduler]

@@ -20,7 +20,7 @@ spec:
           image: &image registry.example.org/daskspk:latest
           args: [dask, worker, "tls://daskspk-scheduler:8786", --name, $(DASK_WORKER_NAME),
                  --nthreads, "1", --memory-limit, 4GB, --dashboard-address, "127.0.0.1:0",
-                 --preload, daskspk.engine.preload,
+                 --preload, daskspk.engine.dask.preload,
                  --tls-ca-file, /tls/tls.crt, --tls-cert, /tls/tls.crt, --tls-key, /tls/tls.key]
           envFrom:
             - secretRef: { name: daskspk-storage }

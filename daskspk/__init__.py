@@ -10,10 +10,10 @@ from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
     from daskspk import enhance, extend, metrics, report, sparse
-    from daskspk.api import check, evaluate, plan, submit
+    from daskspk.api.exports import export, score
+    from daskspk.api.inspection import open_dictionaries, open_features
+    from daskspk.api.runs import check, evaluate, plan, submit
     from daskspk.engine.status import open_cube, status
-    from daskspk.exchange import export, score
-    from daskspk.inspection import open_dictionaries, open_features
     from daskspk.report.comparison import compare
 
 __all__ = [
@@ -35,18 +35,18 @@ __all__ = [
     "status",
     "submit",
 ]
-_HOMES = {
-    **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api"),
+_MODULES = {
+    **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api.runs"),
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
-    **dict.fromkeys(("export", "score"), "exchange"),
-    **dict.fromkeys(("open_dictionaries", "open_features"), "inspection"),
+    **dict.fromkeys(("export", "score"), "api.exports"),
+    **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
     "compare": "report.comparison",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"daskspk.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"daskspk.{_MODULES[name]}"), name)
     if name in __all__:
         return import_module(f"daskspk.{name}")
     if name == "__version__":

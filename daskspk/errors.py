@@ -10,6 +10,10 @@ class DaskspkError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
+class SystemFailedWarning(UserWarning):
+    """Some cells are NaN. The cube's `failure` coordinate says why."""
+
+
 class DamagedError(Exception):
     """An artefact of the store has to be made again. Its mark is already gone."""
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import daskspk
 from daskspk.cli import main
 from daskspk.corpus.synthetic import write_voices
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 from daskspk.engine.progress import Progress
 
 ROOT = Path(__file__).parent.parent

@@ -17,7 +17,7 @@ import soundfile
 import soxr
 
 from daskspk.arrays import Array, Hertz, Seconds
-from daskspk.places import filesystem, is_url
+from daskspk.paths import filesystem, is_url
 
 CONTAINERS = frozenset({".m4a", ".aac", ".mp4", ".amr", ".3gp", ".wma", ".webm", ".mka"})
 EXTENSIONS = CONTAINERS.union(

@@ -29,7 +29,7 @@ rate_option = click.option(
 @rate_option
 def mix(**options: Any) -> None:
     """Add NOISE (a file, a folder, white, pink or brown) to the file SPEECH."""
-    from daskspk.listening import mix_file
+    from daskspk.api.audio_files import mix_file
 
     mix_file(**options)
     click.echo(f"Wrote {options['out']}")
@@ -52,7 +52,7 @@ def mix(**options: Any) -> None:
 @rate_option
 def enhance(settings: tuple[str, ...], **options: Any) -> None:
     """Run an enhancer on the file NOISY."""
-    from daskspk.listening import enhance_file
+    from daskspk.api.audio_files import enhance_file
 
     pairs = (setting.partition("=") for setting in settings)
     enhance_file(settings={key.strip(): value.strip() for key, _, value in pairs}, **options)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from daskspk.cli.options import cluster_option, overrides, store_option, workers_option
+from daskspk.errors import SystemFailedWarning
 
 
 @click.command()
@@ -46,12 +47,12 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
     if not detach:
         _evaluate(config, out, **options)
         return
-    from daskspk import api
+    from daskspk.api import runs
     from daskspk.cli.terminal import Bars
 
     del options["workers"]
     with Bars() as bars:
-        api.submit(config, out=out, progress=bars, **options).client.close()
+        runs.submit(config, out=out, progress=bars, **options).client.close()
     click.echo(f"Submitted. Follow it with: daskspk status {shlex.quote(out)}")
 
 
@@ -62,11 +63,11 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
 @workers_option
 def plan(config: str, **options: Any) -> None:
     """List a run's stages and tasks, what is cached, and what the rest will cost."""
-    from daskspk import api
+    from daskspk.api import runs
     from daskspk.cli.terminal import Bars, print_estimate
 
     with Bars() as bars:
-        estimate = api.plan(config, progress=bars, **options)
+        estimate = runs.plan(config, progress=bars, **options)
     print_estimate(estimate)
 
 
@@ -101,13 +102,13 @@ def systems(name: str | None) -> None:
 
 
 def _evaluate(config: str | Path, out: str, **options: Any) -> None:
-    from daskspk import api
+    from daskspk.api import runs
     from daskspk.cli.terminal import Bars, print_results
     from daskspk.store.results import beside, location, open_results
 
     with Bars() as bars, warnings.catch_warnings():
-        warnings.simplefilter("ignore", api.SystemFailedWarning)  # the table names them
-        cube = api.evaluate(config, out=out, progress=bars, **options)
+        warnings.simplefilter("ignore", SystemFailedWarning)  # the table names them
+        cube = runs.evaluate(config, out=out, progress=bars, **options)
     print_results(open_results(out), out)  # with the systems of earlier runs
     click.echo(f"Computed {bars.computed.total():,} tasks. Results: {location(out)}")
     click.echo(f"Report: {beside(out, 'report.html')}")

@@ -64,9 +64,9 @@ def report(out: str, to: str | None) -> None:
 @noise_option
 def export(**options: Any) -> None:
     """Write the results in OUT to the file or new folder TO."""
-    from daskspk import exchange
+    from daskspk.api import exports
 
-    exchange.export(**options)
+    exports.export(**options)
     click.echo(f"Wrote {options['to']}")
 
 
@@ -82,9 +82,9 @@ def export(**options: Any) -> None:
 @workers_option
 def score(out: str, name: str, folder: str, **options: Any) -> None:
     """Add a system NAME to the results in OUT, from the files FOLDER/CONDITION/scores."""
-    from daskspk import exchange
+    from daskspk.api import exports
     from daskspk.cli.terminal import Bars, print_results
 
     with Bars() as bars:
-        cube = exchange.score(out, name, folder, progress=bars, **options)
+        cube = exports.score(out, name, folder, progress=bars, **options)
     print_results(cube, out)

@@ -27,10 +27,10 @@ def _open(place: str | None) -> Store:
 def _list(store: str | None) -> None:
     """What each stage takes up, and the results that are kept."""
     from daskspk.cli.terminal import print_usage
-    from daskspk.store import keeping
+    from daskspk.store import gc
 
-    print_usage(keeping.usage(opened := _open(store)))
-    for record, found_at in keeping.kept_results(opened).values():
+    print_usage(gc.usage(opened := _open(store)))
+    for record, found_at in gc.kept_results(opened).values():
         place = found_at or f"{record.places(opened)[0]} (not found)"
         click.echo(f"kept for {place}: {len(record.keys):,} artefacts")
 
@@ -40,9 +40,9 @@ def _list(store: str | None) -> None:
 def _verify(store: str | None) -> None:
     """Read every chunk. The next run makes again whatever is damaged."""
     from daskspk.errors import refuse
-    from daskspk.store import keeping
+    from daskspk.store import gc
 
-    refuse("withdrawn, for the next run to make again", keeping.verify(_open(store)))
+    refuse("withdrawn, for the next run to make again", gc.verify(_open(store)))
     click.echo("Nothing is damaged.")
 
 
@@ -59,12 +59,12 @@ def _clean(store: str | None, dry_run: bool, forget: tuple[str, ...]) -> None:
     """Remove what no results and no live run need."""
     from rich.filesize import decimal
 
-    from daskspk.store import keeping
+    from daskspk.store import gc
 
-    freed = keeping.clean(opened := _open(store), forget=forget, dry_run=dry_run)
+    freed = gc.clean(opened := _open(store), forget=forget, dry_run=dry_run)
     verb = "Would remove" if dry_run else "Removed"
     click.echo(f"{verb} {freed.artefacts:,} artefacts, {decimal(freed.bytes)}.")
-    kept = keeping.kept_results(opened).values()
+    kept = gc.kept_results(opened).values()
     lost = {record.places(opened)[0] for record, found_at in kept if not found_at}
     for place in () if forget and dry_run else sorted(lost):
         click.echo(

@@ -18,7 +18,7 @@ from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, unknown
 from daskspk.report.comparison import ranking
 from daskspk.report.tables import Cell, Table, notes, paper_table
-from daskspk.store.keeping import Usage
+from daskspk.store.gc import Usage
 from daskspk.store.results import open_results
 from daskspk.systems.recipes import RECIPES
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
 from daskspk.errors import DaskspkError
-from daskspk.places import absolute, filesystem, is_url, path_of
+from daskspk.paths import absolute, filesystem, is_url, path_of
 
 MAX_FILES = 10_000_000
 LARGEST_LIST = 2**32

@@ -9,7 +9,7 @@ from daskspk.corpus.table import read_table
 from daskspk.corpus.toolkits import lhotse_manifests, read_kaldi, read_lhotse
 from daskspk.corpus.trees import read_tree
 from daskspk.errors import DaskspkError, refuse, some, unknown
-from daskspk.places import path_of
+from daskspk.paths import path_of
 from daskspk.settings.experiment import Corpus, Source
 
 

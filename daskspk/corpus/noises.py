@@ -8,7 +8,7 @@ from daskspk.audio.decoding import EXTENSIONS
 from daskspk.audio.mixing import ASSORTED, COLOURS
 from daskspk.corpus.files import audio_files, stem
 from daskspk.errors import DaskspkError, refuse, unknown
-from daskspk.places import matches, path_of
+from daskspk.paths import matches, path_of
 from daskspk.settings.experiment import Channel, Noise
 
 FROM_SPEECH = ("babble", "speech-shaped")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from daskspk.audio.decoding import Origin
-from daskspk.places import filesystem, is_url
+from daskspk.paths import filesystem, is_url
 
 type Stamp = list[tuple[Any, ...]]  # for each file, its size and then its times or tag
 

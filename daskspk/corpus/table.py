@@ -11,7 +11,7 @@ from daskspk.audio.decoding import Origin
 from daskspk.corpus.files import lines, locate, stem
 from daskspk.corpus.manifest import Utterance, gender_of
 from daskspk.errors import DaskspkError, refuse
-from daskspk.places import path_of
+from daskspk.paths import path_of
 
 # Each column, and its other headings. Case, spaces and underscores do not count.
 COLUMNS = {

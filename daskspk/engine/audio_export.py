@@ -10,7 +10,7 @@ import soundfile
 
 from daskspk.conditions.base import CLEAN
 from daskspk.conditions.batch import render
-from daskspk.corpus.exchange import (
+from daskspk.corpus.kaldi_names import (
     condition_name,
     kaldi_id,
     seed_folder,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskspk.engine.outline import Outline
-from daskspk.engine.task import Failure
+from daskspk.engine.cube_layout import CubeLayout
+from daskspk.engine.dask.task import Failure
 from daskspk.store import Store, fingerprint
 from daskspk.store.artefact import marks_of
 from daskspk.store.cube_schema import CELL, COUNTS, FALSE_ALARMS, POOLED, cube_variables
@@ -16,24 +16,24 @@ from daskspk.store.cube_schema import CELL, COUNTS, FALSE_ALARMS, POOLED, cube_v
 SOURCES = {CELL: "cells", POOLED: "pools", ("seed",): "trials"}
 
 
-def assemble(outline: Outline, store: Store, failures: Mapping[str, Failure]) -> xr.Dataset:
-    return figures(outline, store, _causes(outline, failures))
+def assemble(layout: CubeLayout, store: Store, failures: Mapping[str, Failure]) -> xr.Dataset:
+    return figures(layout, store, _causes(layout, failures))
 
 
-def figures(outline: Outline, store: Store, causes: list[str]) -> xr.Dataset:
+def figures(layout: CubeLayout, store: Store, causes: list[str]) -> xr.Dataset:
     """A cell that is not in the store is NaN. `causes` has each system's failure, or ""."""
-    axes = outline.axes | {"false_alarm": FALSE_ALARMS.tolist()}
-    keys = {key for each in outline.keys.values() for key in each} & store.finished()
+    axes = layout.axes | {"false_alarm": FALSE_ALARMS.tolist()}
+    keys = {key for each in layout.keys.values() for key in each} & store.finished()
     notes = {key: mark["notes"] for key, mark in marks_of(store, keys).items()}
     variables = {}
-    for name, (dims, attributes) in cube_variables(outline.metrics).items():
+    for name, (dims, attributes) in cube_variables(layout.metrics).items():
         inner = dims[-1] in ("speaker", "false_alarm")
         found = [
             notes.get(key, {}).get(name)
-            for key in outline.keys[SOURCES[dims[: -1 if inner else None]]]
+            for key in layout.keys[SOURCES[dims[: -1 if inner else None]]]
         ]
         if name == "shared_recording":
-            found = list(outline.shared_recording)
+            found = list(layout.shared_recording)
         elif dims[-1] == "speaker":
             found = [each and [each.get(s) for s in axes["speaker"]] for each in found]
         blank = [None] * len(axes[dims[-1]]) if inner else None
@@ -42,13 +42,13 @@ def figures(outline: Outline, store: Store, causes: list[str]) -> xr.Dataset:
         typed = np.nan_to_num(values).astype(np.int64) if name in COUNTS else values
         variables[name] = (dims, typed, attributes)
 
-    described = outline.systems | {"failure": causes}
+    described = layout.systems | {"failure": causes}
     coordinates = {name: ("system", labels(each)) for name, each in described.items()}
     cube = xr.Dataset(variables, {n: labels(each) for n, each in axes.items()} | coordinates)
-    cube.attrs = dict(outline.attributes)
+    cube.attrs = dict(layout.attributes)
     experiment = json.loads(cube.attrs["experiment"])
     cube["snr"].attrs |= {"units": "dB", "measure": experiment["noise"]["measure"]}
-    return stamped(squeezed(cube, outline))
+    return stamped(squeezed(cube, layout))
 
 
 def stamped(cube: xr.Dataset) -> xr.Dataset:
@@ -62,9 +62,9 @@ def stamped(cube: xr.Dataset) -> xr.Dataset:
     return cube.assign_attrs(run=run, failed=sum(map(bool, cube.failure.values)))
 
 
-def squeezed(cube: xr.Dataset, outline: Outline) -> xr.Dataset:
+def squeezed(cube: xr.Dataset, layout: CubeLayout) -> xr.Dataset:
     """Less the axes that the experiment did not give as lists."""
-    single = [axis for axis in ("channel", "seed") if axis not in outline.attributes["axes"]]
+    single = [axis for axis in ("channel", "seed") if axis not in layout.attributes["axes"]]
     return cube.squeeze(single, drop=True)
 
 
@@ -72,8 +72,8 @@ def labels(values: list[Any]) -> np.ndarray:
     return np.array(values, object if isinstance(values[0], str) else None)
 
 
-def _causes(outline: Outline, failures: Mapping[str, Failure]) -> list[str]:
+def _causes(layout: CubeLayout, failures: Mapping[str, Failure]) -> list[str]:
     """Each system's first failure."""
-    count = len(outline.axes["system"])
-    keys = np.hstack([np.reshape(outline.keys[kind], (count, -1)) for kind in ("cells", "pools")])
+    count = len(layout.axes["system"])
+    keys = np.hstack([np.reshape(layout.keys[kind], (count, -1)) for kind in ("cells", "pools")])
     return [next((str(failures[key]) for key in own if key in failures), "") for own in keys]

@@ -12,8 +12,8 @@ from zarr.storage import LocalStore
 
 from daskspk.arrays import Array
 from daskspk.engine.cube import figures, labels, squeezed
+from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.merging import joined
-from daskspk.engine.outline import Outline
 from daskspk.engine.plan import Plan
 from daskspk.engine.raw_scores import write_scores
 from daskspk.graph.node import walk
@@ -33,56 +33,56 @@ class Computed:
     """The systems of one run, in the store. JSON can hold the rest, to mend the results from."""
 
     store: Store
-    outline: Outline
+    layout: CubeLayout
     causes: list[str]  # of each system's failure
     cost: Seconds
     cells: dict[str, list[list[str]]]  # the keys of the scores, by system, condition and seed
     trials: list[int]  # how many each seed has
 
     @classmethod
-    def of(cls, plan: Plan, outline: Outline, causes: list[str], store: Store) -> Self:
+    def of(cls, plan: Plan, layout: CubeLayout, causes: list[str], store: Store) -> Self:
         repeats = plan.repeats.values()
         cells = {
             name: [[r.cells[name, condition].key for r in repeats] for condition in plan.conditions]
-            for name in outline.axes["system"]
+            for name in layout.axes["system"]
         }
         trials = [sum(len(fold.protocol.trials) for fold in repeat.folds) for repeat in repeats]
-        return cls(store, outline, causes, _cost(plan, store), cells, trials)
+        return cls(store, layout, causes, _cost(plan, store), cells, trials)
 
     @classmethod
     def from_json(cls, values: dict[str, Any], store: Store) -> Self:
-        rest = {name: value for name, value in values.items() if name != "outline"}
-        return cls(store, Outline(**values["outline"]), **rest)
+        rest = {name: value for name, value in values.items() if name != "layout"}
+        return cls(store, CubeLayout(**values["layout"]), **rest)
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("causes", "cost", "cells", "trials")}
-        return plain | {"outline": vars(self.outline)}
+        return plain | {"layout": vars(self.layout)}
 
     @cached_property
     def _finished(self) -> set[str]:
         return self.store.finished()
 
     def cube(self) -> xr.Dataset:
-        return figures(self.outline, self.store, self.causes)
+        return figures(self.layout, self.store, self.causes)
 
     def draws(self) -> xr.Dataset:
-        outline, finished, variables = self.outline, self._finished, {}
-        drawn = [name for name, metric in outline.metrics.items() if metric["intervals"]]
+        layout, finished, variables = self.layout, self._finished, {}
+        drawn = [name for name, metric in layout.metrics.items() if metric["intervals"]]
 
         def read(key: str) -> Array:
             blank = np.full((len(drawn), DRAWS), np.nan, np.float32)
             return Artefact(self.store, key)[DRAWN] if key in finished else blank
 
         for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
-            values = np.array(in_parallel(read, outline.keys[kind], self.store))
-            shape = [len(outline.axes[d]) for d in dims]
+            values = np.array(in_parallel(read, layout.keys[kind], self.store))
+            shape = [len(layout.axes[d]) for d in dims]
             for i, name in enumerate(drawn):
-                if not suffix or outline.metrics[name]["pooled"]:
+                if not suffix or layout.metrics[name]["pooled"]:
                     variables[name + suffix] = (
                         (*dims, "draw"),
                         values[:, i].reshape(*shape, DRAWS),
                     )
-        return squeezed(xr.Dataset(variables, {n: labels(outline.axes[n]) for n in CELL}), outline)
+        return squeezed(xr.Dataset(variables, {n: labels(layout.axes[n]) for n in CELL}), layout)
 
     def scores(self, system: str, conditions: slice) -> Array:
         def read(key: str, size: int) -> Array:

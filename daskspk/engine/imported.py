@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from daskspk.arrays import Array
-from daskspk.corpus.exchange import ABOUT, condition_name, seed_folder, trial_names
+from daskspk.corpus.kaldi_names import ABOUT, condition_name, seed_folder, trial_names
 from daskspk.corpus.lists import MAX_TITLE_ROWS, rows
 from daskspk.engine.plan import ImportedScores, conditions_of
 from daskspk.errors import DaskspkError, refuse
-from daskspk.places import path_of
+from daskspk.paths import path_of
 from daskspk.settings import Experiment
 from daskspk.store import SCORES, Store, fingerprint
 from daskspk.systems.catalogue import System

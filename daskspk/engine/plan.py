@@ -1,4 +1,4 @@
-"""The second phase of a run: a pure function from settings and survey to nodes."""
+"""The second phase of a run: a pure function from settings and ingested audio to nodes."""
 
 import traceback
 from collections.abc import Iterator, Mapping

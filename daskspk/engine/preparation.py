@@ -16,12 +16,12 @@ from daskspk.corpus.noises import FROM_SPEECH, find_noises, find_rooms
 from daskspk.corpus.protocol import Protocol
 from daskspk.corpus.roles import limit_speakers, make_protocols
 from daskspk.engine import checks, reuse
-from daskspk.engine.cluster import Workers
-from daskspk.engine.driver import compute, on_threads
+from daskspk.engine.dask.cluster import Workers
+from daskspk.engine.dask.driver import materialise, on_threads
 from daskspk.engine.imported import import_scores
+from daskspk.engine.ingest import Ingested, Wanted, ingest
 from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.progress import Progress
-from daskspk.engine.survey import Survey, Wanted, survey
 from daskspk.errors import DaskspkError, refuse, unknown
 from daskspk.graph.node import Node
 from daskspk.metrics.base import Metric
@@ -85,7 +85,7 @@ class Request:
 @dataclass(frozen=True)
 class Prepared:
     experiment: Experiment
-    survey: Survey
+    ingested: Ingested
     plan: Plan | None
     problems: list[str]
 
@@ -97,7 +97,7 @@ class Prepared:
 
 def prepare(request: Request, store: Store, workers: Workers, progress: Progress) -> Prepared:
     experiment, problems = request.experiment, list(request.problems)
-    found = survey(experiment, request.wanted, store, workers, progress)
+    found = ingest(experiment, request.wanted, store, workers, progress)
     if experiment.corpus.skip_bad_files:
         found = checks.without_copies(found)
         for kind, files in (
@@ -145,7 +145,7 @@ def _dataset(
     request: Request,
     seed: int,
     protocol: Protocol,
-    found: Survey,
+    found: Ingested,
     store: Store,
     progress: Progress,
 ) -> Dataset:
@@ -155,7 +155,7 @@ def _dataset(
             node = _noise_from_speech(name.lower(), seed, protocol, found)
             refuse(
                 f"cannot make {name}",
-                list(map(str, compute([node], store, on_threads, progress).values())),
+                list(map(str, materialise([node], store, on_threads, progress).values())),
             )
             noises[name] = [
                 Clip(name.lower(), pack=node.key, **Artefact(store, node.key).notes["clip"])
@@ -168,7 +168,7 @@ def _dataset(
     )
 
 
-def _noise_from_speech(kind: str, seed: int, protocol: Protocol, found: Survey) -> Node:
+def _noise_from_speech(kind: str, seed: int, protocol: Protocol, found: Ingested) -> Node:
     enrolled = {model.speaker for model in protocol.trials.models}
     strangers = [u.id for u in protocol.background if u.speaker not in enrolled]
     if not strangers:

@@ -14,14 +14,14 @@ import xarray as xr
 from zarr.storage import LocalStore
 
 from daskspk.engine.cube import stamped
+from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.groups import Computed, Saved, Sources, write_groups
 from daskspk.engine.merging import joined, loses_figures, updated
-from daskspk.engine.outline import Outline
 from daskspk.engine.plan import Plan
 from daskspk.engine.raw_scores import index_of
 from daskspk.engine.status import Journal
 from daskspk.errors import DaskspkError
-from daskspk.places import moved_with
+from daskspk.paths import moved_with
 from daskspk.store import Store, fingerprint, records, replacing, results
 from daskspk.store.checksums import DamagedResultsError
 from daskspk.store.locking import Lock
@@ -66,7 +66,7 @@ def setup_at(place: str) -> str:
 
 
 def publish(
-    plan: Plan, outline: Outline, new: xr.Dataset, to: Destination, journal: Journal
+    plan: Plan, layout: CubeLayout, new: xr.Dataset, to: Destination, journal: Journal
 ) -> None:
     def say(text: str) -> None:
         """To `status` too, since a detached run has no terminal."""
@@ -75,20 +75,20 @@ def publish(
 
     assert to.out
     store, place = to.store, results.location(to.out)
-    computed = cache(lambda: Computed.of(plan, outline, new.failure.values.tolist(), store))
+    computed = cache(lambda: Computed.of(plan, layout, new.failure.values.tolist(), store))
     with Lock(place, journal.say) as lock:
         replacing.settle(place)
         old = _earlier(place, store, new)
-        cube, notes = _outcome(old, new, _setup(plan, outline), to, place)
+        cube, notes = _outcome(old, new, _setup(plan, layout), to, place)
         is_current = bool(old.saved) and notes == old.notes
         record = next((each for each in old.records.values() if each.out == place), None)
         report = record.details.get("report") if record and notes == old.notes else None
         if not (is_current and record and set(record.keys).issuperset(plan.keys())):
             share = {"keys": plan.keys(), "computed": computed().to_json()}
-            record = _record(old, cube, notes, share | {"systems": outline.axes["system"]})
+            record = _record(old, cube, notes, share | {"systems": layout.axes["system"]})
         if not is_current:
             index = old.saved.raw if old.saved and to.adds_to else index_of(plan, store)
-            own = dict.fromkeys(outline.axes["system"], computed())
+            own = dict.fromkeys(layout.axes["system"], computed())
             sources = {name: own.get(name) or old.sources[name] for name in cube.system.values}
 
             def write(draft: LocalStore) -> None:
@@ -153,7 +153,7 @@ def _outcome(
     return cube, notes | {"file": files[0] if to.adds_to else to.file}
 
 
-def _setup(plan: Plan, outline: Outline) -> str:
+def _setup(plan: Plan, layout: CubeLayout) -> str:
     """A hash of all but the systems. Audio counts by its samples, and not by its place."""
     experiment = plan.inputs.experiment
     places = {"path", "types", "enrolment", "trials"}
@@ -166,7 +166,7 @@ def _setup(plan: Plan, outline: Outline) -> str:
     return fingerprint(
         [
             [
-                outline.attributes[name]
+                layout.attributes[name]
                 for name in ("task", "axes", "trials", "audio", "sample_rate")
             ],
             [table.model_dump(exclude=places) for table in tables],

@@ -9,7 +9,7 @@ import xarray as xr
 
 from daskspk.engine.status import status
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, is_url, matches, moved_with
+from daskspk.paths import Place, is_url, matches, moved_with
 from daskspk.settings import Experiment, load
 from daskspk.store import results
 from daskspk.store.store import DEFAULT_STORE

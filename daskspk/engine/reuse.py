@@ -7,8 +7,8 @@ record what it loads under that number, and a later run takes a revision whose i
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from daskspk.engine import preflight
-from daskspk.engine.cluster import Workers
+from daskspk.engine.dask import preflight
+from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.plan import Plan
 from daskspk.graph.loaded import NEVER_TRUE, record_inputs, recorded_inputs
 from daskspk.graph.node import walk

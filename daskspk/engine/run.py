@@ -1,13 +1,13 @@
-"""A whole run: survey, plan, compute, assemble. The same steps finish a detached one."""
+"""A whole run: ingest, plan, compute, assemble. The same steps finish a detached one."""
 
 import xarray as xr
 from distributed import Future, fire_and_forget, worker_client
 
-from daskspk.engine.cluster import Workers
 from daskspk.engine.cube import assemble
-from daskspk.engine.driver import compute, missing, persist
+from daskspk.engine.cube_layout import CubeLayout
+from daskspk.engine.dask.cluster import Workers
+from daskspk.engine.dask.driver import materialise, missing, with_retries
 from daskspk.engine.estimates import refuse_too_large
-from daskspk.engine.outline import Outline
 from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
@@ -18,23 +18,23 @@ from daskspk.store import Store, results
 
 
 def run(request: Request, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
-    """Damage may reach back to the decoded audio, so each new attempt starts at the survey."""
+    """Damage may reach back to the decoded audio, so each new attempt ingests it again."""
 
     def attempt() -> xr.Dataset:
         plan = prepare(request, to.store, workers, journal).checked()
         return _finish(plan, to, workers, journal)
 
-    return persist(attempt, to.store)
+    return with_retries(attempt, to.store)
 
 
 def detach(request: Request, to: Destination, workers: Workers, journal: Journal) -> Plan:
     """All of a run that needs this machine's files. `hand_over` does the rest."""
-    plan = persist(lambda: prepare(request, to.store, workers, journal).checked(), to.store)
+    plan = with_retries(lambda: prepare(request, to.store, workers, journal).checked(), to.store)
     _admit(plan, to.store, workers)
     if to.out:
         workers.must_reach(results.beside(to.out, "status.json"), "--out")
     journal.claim(plan.keys())
-    journal.outline(Outline.of(plan))
+    journal.layout(CubeLayout.of(plan))
     journal.state = "submitted"
     return plan
 
@@ -71,7 +71,7 @@ def finish_on_cluster(sealed: _Sealed, where: _Sealed) -> xr.Dataset:
             return _finish(plan, to, workers, journal)
 
         plan = make_plan(inputs)
-        return persist(attempt, to.store)
+        return with_retries(attempt, to.store)
 
 
 def _admit(plan: Plan, store: Store, workers: Workers) -> bool:
@@ -83,19 +83,19 @@ def _admit(plan: Plan, store: Store, workers: Workers) -> bool:
 
 
 def _finish(plan: Plan, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
-    store, outline, failures = to.store, Outline.of(plan), {}
+    store, layout, failures = to.store, CubeLayout.of(plan), {}
     journal.claim(plan.keys())
     if _admit(plan, store, workers):
-        journal.outline(outline)
-        failures = compute(plan.targets, store, workers.schedule, journal)
-    cube = assemble(outline, store, failures)
+        journal.layout(layout)
+        failures = materialise(plan.targets, store, workers.schedule, journal)
+    cube = assemble(layout, store, failures)
     causes = zip(cube.system.values, cube.failure.values, strict=True)
     if failed := [f"{name}: {cause}" for name, cause in causes if cause]:
         journal.state, journal.message = "failed", "\n".join(failed)
     if cube.eer.isnull().all():
-        journal.outline(None)
+        journal.layout(None)
         refuse("every system failed", failed)
     if to.out:
-        publish(plan, outline, cube, to, journal)
-    journal.outline(None)
+        publish(plan, layout, cube, to, journal)
+    journal.layout(None)
     return cube

@@ -14,10 +14,10 @@ import xarray as xr
 
 from daskspk import interrupts
 from daskspk.engine.cube import assemble
-from daskspk.engine.outline import Outline
+from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.progress import REPEAT, Progress
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, filesystem
+from daskspk.paths import Place, filesystem
 from daskspk.store import StorageError, Store, results
 from daskspk.store.store import put, reaching
 
@@ -100,12 +100,12 @@ class Journal(Progress):
         """Until a run has said which keys it needs, cleaning leaves the whole store alone."""
         self._store.put(f"live/{self._id}-keys", "\n".join(keys).encode())
 
-    def outline(self, outline: Outline | None) -> None:
+    def layout(self, layout: CubeLayout | None) -> None:
         """Let `show` assemble the cube so far; or, with None, no longer."""
         if self._out is not None:
             place = results.beside(self._out, PARTIAL)
-            if outline:
-                put(place, _marked({"store": self._store.url, "outline": vars(outline)}))
+            if layout:
+                put(place, _marked({"store": self._store.url, "layout": vars(layout)}))
             else:
                 with suppress(FileNotFoundError), reaching(FileNotFoundError):
                     filesystem(place).rm_file(place)
@@ -140,9 +140,11 @@ def status(out: Place) -> Status:
 
 def open_cube(out: Place) -> xr.Dataset:
     """The cube in OUT; or, with the attribute `partial`, that of an unfinished run there so far."""
-    if str(out).rstrip("/").endswith(results.NAME) or (found := _read(out, PARTIAL)) is None:
+    found = None if str(out).rstrip("/").endswith(results.NAME) else _read(out, PARTIAL)
+    # A run of another release, or one whose store has moved, has no cells to show.
+    if not (found and "layout" in found and filesystem(found["store"]).exists(found["store"])):
         return results.open_results(out)
-    cube = assemble(Outline(**found["outline"]), Store.open(found["store"], create=False), {})
+    cube = assemble(CubeLayout(**found["layout"]), Store.open(found["store"], create=False), {})
     return cube.assign_attrs(partial=1)
 
 

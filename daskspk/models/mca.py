@@ -12,7 +12,7 @@ import numpy as np
 
 from daskspk.arrays import TINY, Array, row_energy, unit_rows
 from daskspk.sparse import ksvd, omp
-from daskspk.sparse.convex import Coder
+from daskspk.sparse.lasso import Coder
 
 type Pruning = Literal["usage", "coherence", "printed"]
 

@@ -9,7 +9,7 @@ import xarray as xr
 from daskspk.arrays import Array
 from daskspk.errors import DaskspkError, some, unknown
 from daskspk.metrics.intervals import ALPHA, differences
-from daskspk.places import Place
+from daskspk.paths import Place
 from daskspk.report import views
 from daskspk.store.results import open_results
 

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from daskspk.corpus.datasets import credits_of
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, absolute
+from daskspk.paths import Place, absolute
 from daskspk.report import plots, views
 from daskspk.report.comparison import ranking
 from daskspk.report.tables import Cell, Table, notes, paper_table

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from daskspk.errors import DaskspkError
-from daskspk.places import absolute
+from daskspk.paths import absolute
 from daskspk.settings.experiment import Experiment
 from daskspk.settings.section import Section
 

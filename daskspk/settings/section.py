@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from daskspk.errors import refuse, unknown
-from daskspk.places import absolute
+from daskspk.paths import absolute
 from daskspk.plugins.secrets import without_secrets
 
 

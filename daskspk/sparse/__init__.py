@@ -1,7 +1,7 @@
 """Sparse coding and dictionary learning. Frames and atoms are rows."""
 
-from daskspk.sparse.convex import lasso
-from daskspk.sparse.greedy import omp
-from daskspk.sparse.learning import ksvd
+from daskspk.sparse.ksvd import ksvd
+from daskspk.sparse.lasso import lasso
+from daskspk.sparse.omp import omp
 
 __all__ = ["ksvd", "lasso", "omp"]

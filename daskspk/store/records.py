@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, absolute, moved_with
+from daskspk.paths import Place, absolute, moved_with
 from daskspk.store import results
 from daskspk.store.artefact import in_parallel
 from daskspk.store.keys import fingerprint

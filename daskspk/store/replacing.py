@@ -20,7 +20,7 @@ import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.storage import LocalStore
 
-from daskspk.places import filesystem, is_url
+from daskspk.paths import filesystem, is_url
 from daskspk.store import results
 from daskspk.store.artefact import in_parallel
 from daskspk.store.checksums import write_checksums

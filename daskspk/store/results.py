@@ -11,7 +11,7 @@ import xarray as xr
 from zarr.storage import MemoryStore
 
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, absolute, filesystem
+from daskspk.paths import Place, absolute, filesystem
 from daskspk.store import first_release
 from daskspk.store.checksums import CHECKSUMS, CheckedFiles, DamagedResultsError, read_checksums
 from daskspk.store.cube_schema import CUBE_FORMAT

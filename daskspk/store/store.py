@@ -21,7 +21,7 @@ from zarr.codecs import Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore
 
 from daskspk.errors import DaskspkError
-from daskspk.places import Place, absolute, filesystem, is_url
+from daskspk.paths import Place, absolute, filesystem, is_url
 from daskspk.store.keys import fingerprint
 from daskspk.store.variable import Variable
 

@@ -17,7 +17,7 @@ from daskspk.graph.node import Node, Values, stage, total
 from daskspk.models import mca
 from daskspk.seeding import generator
 from daskspk.settings.section import Count, Iterations, Section, Whole
-from daskspk.sparse import ksvd, learning
+from daskspk.sparse.ksvd import KsvdSums, accumulate, estimate, ksvd
 from daskspk.store import Artefact, Variable, arrays_of
 from daskspk.store.keys import Keyed
 from daskspk.systems.audio import Audio, Vad
@@ -114,14 +114,14 @@ def start_dictionary(sample: Sequence[Array], size: int, seed: int) -> Values:
 @stage("background dictionary", stored=False)
 def accumulate_dictionary(
     patches: Sequence[Artefact], dictionary: Artefact, n_nonzero: int
-) -> learning.KsvdSums:
+) -> KsvdSums:
     frames = unit_rows(np.vstack([*arrays_of(patches, FRAMES)]))
-    return learning.accumulate(frames, dictionary[ATOMS], n_nonzero)
+    return accumulate(frames, dictionary[ATOMS], n_nonzero)
 
 
 @stage("background dictionary")
-def estimate_dictionary(sums: learning.KsvdSums, dictionary: Artefact) -> Values:
-    return {ATOMS: learning.estimate(sums, dictionary[ATOMS])}
+def estimate_dictionary(sums: KsvdSums, dictionary: Artefact) -> Values:
+    return {ATOMS: estimate(sums, dictionary[ATOMS])}
 
 
 @stage("background dictionary")

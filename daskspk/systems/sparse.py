@@ -16,7 +16,7 @@ from daskspk.features.patches import Patches
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import mca
 from daskspk.settings.section import Iterations, Section, Share, Whole
-from daskspk.sparse.convex import Coder
+from daskspk.sparse.lasso import Coder
 from daskspk.store import Artefact
 from daskspk.systems.audio import Audio, Spectrum, Vad
 from daskspk.systems.base import Recogniser, power_of_two

@@ -26,9 +26,10 @@ import psutil
 import services
 import xarray as xr
 
-from daskspk.api import SystemFailedWarning, evaluate
+from daskspk import evaluate
+from daskspk.api import SystemFailedWarning
 from daskspk.corpus.synthetic import write_voices
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 from daskspk.store.results import open_results
 
 EXPERIMENT = """\

@@ -11,7 +11,7 @@ import pytest
 import services
 from distributed import Security, rpc
 
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 
 
 def addresses(client):

@@ -10,7 +10,7 @@ import yaml
 from distributed.cli import dask_scheduler, dask_worker
 
 from daskspk import DaskspkError
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 
 
 @pytest.mark.parametrize("name", ["local", "scheduler", "slurm", "kubernetes", "gateway"])
@@ -72,7 +72,7 @@ def test_a_bad_profile_is_refused_before_any_work(text, message, cli, voices):
 def test_a_cluster_without_tls_is_refused_unless_the_profile_allows_it():
     class_and_arguments = {"class": "plain.Cluster", "workers": 1}
     Path("plain.py").write_text(
-        "from daskspk.engine.profiles import LocalCluster, Profile\n"
+        "from daskspk.engine.dask.profiles import LocalCluster, Profile\n"
         "plain = Profile(arguments={'protocol': 'tcp', 'n_workers': 0})\n"
         "def Cluster(): return LocalCluster(**plain.settings())"
     )

@@ -15,7 +15,7 @@ import soundfile
 import daskspk
 from daskspk.api import SystemFailedWarning
 from daskspk.cli.terminal import Bars
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.profiles import Profile
 
 
 @pytest.fixture(autouse=True)

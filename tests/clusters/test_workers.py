@@ -18,10 +18,10 @@ from dask.task_spec import Task
 
 import daskspk
 from daskspk import DaskspkError
-from daskspk.engine.cluster import Workers
-from daskspk.engine.dispatch import _Queued
-from daskspk.engine.driver import compute
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask.cluster import Workers
+from daskspk.engine.dask.dispatch import _Queued
+from daskspk.engine.dask.driver import materialise
+from daskspk.engine.dask.profiles import Profile
 from daskspk.engine.progress import Progress
 from daskspk.graph.node import Stage
 from daskspk.store import Store
@@ -57,14 +57,14 @@ def test_tasks_that_only_waited_on_a_dying_worker_are_not_blamed():
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         Workers(store, Progress(), count=1) as workers,
     ):
-        failures = compute([dependant, *others], store, workers.schedule, Progress())
+        failures = materialise([dependant, *others], store, workers.schedule, Progress())
     assert set(failures) == {guilty.key, dependant.key}
     assert "workers died" in str(failures[dependant.key])
     assert all(store.has(node.key) for node in others)
 
 
 def test_a_cluster_whose_workers_have_all_paused_is_not_waited_for(experiment, monkeypatch):
-    monkeypatch.setattr("daskspk.engine.watch.PATIENCE", 0)
+    monkeypatch.setattr("daskspk.engine.dask.watch.PATIENCE", 0)
     with (
         dask.config.set({"distributed.worker.memory.pause": 0.001}),
         pytest.raises(DaskspkError, match="paused for lack of memory"),
@@ -73,14 +73,14 @@ def test_a_cluster_whose_workers_have_all_paused_is_not_waited_for(experiment, m
 
 
 def test_a_local_cluster_with_no_worker_left_is_not_waited_for(monkeypatch):
-    monkeypatch.setattr("daskspk.engine.watch.PATIENCE", 0)
+    monkeypatch.setattr("daskspk.engine.dask.watch.PATIENCE", 0)
     store, node = Store.open("store"), LocalStage(innocent, "innocent", True)(number=0)
     Path("none.toml").write_text("arguments.n_workers = 0")
     with (
         Workers(store, Progress(), "none.toml") as workers,
         pytest.raises(DaskspkError, match="no worker is running"),
     ):
-        compute([node], store, workers.schedule, Progress())
+        materialise([node], store, workers.schedule, Progress())
 
 
 def maps_large_blocks():

@@ -4,7 +4,7 @@ from sklearn.linear_model import Lasso
 
 from daskspk.arrays import unit_rows
 from daskspk.models import mca
-from daskspk.sparse.convex import Coder
+from daskspk.sparse.lasso import Coder
 
 
 def test_each_pruning_rule_keeps_what_it_says():

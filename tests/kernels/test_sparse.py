@@ -9,8 +9,9 @@ from sklearn.linear_model import Lasso
 from daskspk.arrays import unit_rows
 from daskspk.audio.voices import Voice
 from daskspk.features.spectra import Analysis
-from daskspk.sparse import ksvd, lasso, learning, omp
-from daskspk.sparse.convex import Coder
+from daskspk.sparse import ksvd, lasso, omp
+from daskspk.sparse.ksvd import accumulate, estimate
+from daskspk.sparse.lasso import Coder
 
 
 def spectra(count, seed):
@@ -112,8 +113,8 @@ def test_ksvd_spread_over_frames_is_as_good_as_in_one_piece():
     frames = spectra(9000, 3)
     atoms = frames[:32]
     for _ in range(10):
-        first, second, third = (learning.accumulate(part, atoms, 2) for part in np.split(frames, 3))
-        atoms = learning.estimate(first + second + third, atoms)
+        first, second, third = (accumulate(part, atoms, 2) for part in np.split(frames, 3))
+        atoms = estimate(first + second + third, atoms)
     spread, whole, start = (
         np.linalg.norm(frames - omp(frames, a, 2) @ a)
         for a in (atoms, ksvd(frames, frames[:32], 2, 10), frames[:32])

@@ -7,7 +7,7 @@ import soundfile
 from daskspk.audio import levels
 from daskspk.conditions.base import CLEAN, Condition
 from daskspk.conditions.batch import MIXING_VERSION, render
-from daskspk.engine.cluster import Workers
+from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.settings import load

@@ -11,7 +11,7 @@ import daskspk
 from daskspk import DaskspkError
 from daskspk.api import SystemFailedWarning
 from daskspk.engine.progress import Progress
-from daskspk.store import Store, keeping
+from daskspk.store import Store, gc
 from daskspk.store.results import open_results
 
 
@@ -45,7 +45,7 @@ def test_plan_counts_what_a_run_then_computes(experiment, evaluate, client):
 def test_what_cannot_fit_a_worker_is_refused_before_training(experiment, client, monkeypatch):
     experiment |= {"systems": ["multi-condition"]}
     experiment["params"] = {"ubm": {"components": 2048}, "ivector": {"rank": 1000}}
-    monkeypatch.setattr("daskspk.engine.cluster.MEMORY_LIMIT", 8e9)
+    monkeypatch.setattr("daskspk.engine.dask.cluster.MEMORY_LIMIT", 8e9)
     daskspk.check(experiment, client)
     with pytest.raises(DaskspkError, match=r"total variability.*GB"):
         daskspk.evaluate(experiment, workers=2)
@@ -98,7 +98,7 @@ def test_cleaning_spares_kept_results_live_runs_and_other_files(experiment, eval
     evaluate(experiment, out="kept")
     evaluate(experiment | {"seed": 1}, out="gone")
     store, before = Store.open("store"), Store.open("store").finished()
-    assert keeping.clean(store).artefacts == 0
+    assert gc.clean(store).artefacts == 0
     strangers = [Path("store/marks/notes"), *(p / "notes" for p in Path("store").glob("cell/*"))]
     for path in strangers:
         path.touch()
@@ -107,7 +107,7 @@ def test_cleaning_spares_kept_results_live_runs_and_other_files(experiment, eval
     assert "Would remove" in dry
     assert store.finished() > before
 
-    progress = AtFigures(lambda: keeping.clean(store, forget=["gone"]))
+    progress = AtFigures(lambda: gc.clean(store, forget=["gone"]))
     daskspk.evaluate(experiment | {"seed": 2}, client, store="store", progress=progress)
     assert before - store.finished()
     for seed in (0, 2):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskspk.api import surveyed
+from daskspk.api.runs import planning
 from daskspk.conditions.base import Condition
-from daskspk.engine.cluster import Workers
-from daskspk.engine.driver import compute, persist
+from daskspk.engine.dask.cluster import Workers
+from daskspk.engine.dask.driver import materialise, with_retries
 from daskspk.engine.plan import Repeat
 from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, refuse
@@ -65,7 +65,7 @@ def open_dictionaries(config: Config, system: str, **options: Any) -> xr.Dataset
 
 @contextmanager
 def _planned(config: Config, system: str, options: Any) -> Iterator[tuple[Repeat, Workers]]:
-    with surveyed(config, systems=[system], **options) as (prepared, workers):
+    with planning(config, systems=[system], **options) as (prepared, workers):
         repeat = next(iter(prepared.checked().repeats.values()))
         if system not in repeat.systems or isinstance(repeat.systems[system][0].back_end, Fusion):
             raise DaskspkError(f"{system} is a sweep or a fusion; name a single system")
@@ -80,8 +80,8 @@ def _nodes(target: Node, *stages: str) -> list[Node]:
 
 def _arrays(nodes: Sequence[Node], workers: Workers, *names: Variable) -> list[np.ndarray]:
     def attempt() -> list[np.ndarray]:
-        failures = compute(nodes, workers.store, workers.schedule, Progress())
+        failures = materialise(nodes, workers.store, workers.schedule, Progress())
         refuse("the system failed", list(dict.fromkeys(map(str, failures.values()))))
         return [np.concatenate([Artefact(workers.store, n.key)[k] for n in nodes]) for k in names]
 
-    return persist(attempt, workers.store)
+    return with_retries(attempt, workers.store)

@@ -8,18 +8,18 @@ from daskspk.engine.preparation import Prepared
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckReport:
     summary: list[str]
     problems: list[str]  # empty if a run can start
 
 
-def findings(prepared: Prepared, *, with_protocol: bool) -> Findings:
+def check_report(prepared: Prepared, *, with_protocol: bool) -> CheckReport:
     experiment = prepared.experiment
-    survey, rate, lines = prepared.survey, prepared.survey.rate.audio, []
+    ingested, rate, lines = prepared.ingested, prepared.ingested.rate.audio, []
     for number, source in enumerate([experiment.corpus, *experiment.corpus.background]):
-        if utterances := [u for u in survey.manifest if u.corpus == number]:
+        if utterances := [u for u in ingested.manifest if u.corpus == number]:
             counts = [len(own) for own in by_speaker(utterances).values()]
-            seconds = [survey.clips[u.id].samples / rate for u in utterances]
+            seconds = [ingested.clips[u.id].samples / rate for u in utterances]
             lines += [
                 f"{source.path}: {len(counts):,} speakers, {len(utterances):,} utterances, "
                 f"{sum(seconds) / 3600:.2f} hours",
@@ -27,10 +27,10 @@ def findings(prepared: Prepared, *, with_protocol: bool) -> Findings:
                 f"to {max(seconds):.1f} s (median {median(seconds):.1f} s)",
             ]
     if rates := [
-        f"{native:,} Hz ({count:,} files)" for native, count in sorted(survey.file_rates.items())
+        f"{native:,} Hz ({count:,} files)" for native, count in sorted(ingested.file_rates.items())
     ]:
         lines.append(f"sample rates: {', '.join(rates)}; used at {rate:,} Hz")
-    for name, clips in survey.noises.items():
+    for name, clips in ingested.noises.items():
         length = sum(clip.samples for clip in clips) / rate
         lines.append(
             f"noise {name}: " + (f"{len(clips):,} files, {length:,.0f} s" if clips else "generated")
@@ -44,5 +44,5 @@ def findings(prepared: Prepared, *, with_protocol: bool) -> Findings:
                 f"{len(protocol.development):,} development utterances"
             )
     if experiment.corpus.skip_bad_files:
-        lines += [f"skipped: {file}" for file in survey.bad_files]
-    return Findings(lines, prepared.problems)
+        lines += [f"skipped: {file}" for file in ingested.bad_files]
+    return CheckReport(lines, prepared.problems)

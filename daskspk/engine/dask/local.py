@@ -52,7 +52,7 @@ def arguments(workers: int | None, given: dict[str, Any]) -> dict[str, Any]:
         "dashboard_address": PRIVATE,
         "scheduler_kwargs": {"dashboard": False},
         "silence_logs": logging.CRITICAL,
-        "preload": ["daskspk.engine.preload"],
+        "preload": ["daskspk.engine.dask.preload"],
     } | given
 
 

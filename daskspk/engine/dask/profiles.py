@@ -15,8 +15,8 @@ from distributed.utils import silence_logging_cmgr
 from pydantic import Field, model_validator
 
 from daskspk import interrupts
-from daskspk.engine import local
-from daskspk.engine.local import LOOPBACK, PRIVATE
+from daskspk.engine.dask import local
+from daskspk.engine.dask.local import LOOPBACK, PRIVATE
 from daskspk.errors import DaskspkError
 from daskspk.settings.loading import read_toml
 from daskspk.settings.section import Count, Location, Section

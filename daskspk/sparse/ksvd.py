@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from daskspk.arrays import Array, row_energy, unit_rows
 from daskspk.sparse._codes import checked
 from daskspk.sparse._pursuit import sweep
-from daskspk.sparse.greedy import omp
+from daskspk.sparse.omp import omp
 
 MAX_REPLACED = 32
 TWINS = 0.999

@@ -12,11 +12,11 @@ from distributed import Reschedule, Worker, get_worker
 from distributed.system import MEMORY_LIMIT
 from distributed.worker import WORKER_ANY_RUNNING
 
-from daskspk.engine import task
-from daskspk.engine.plugin_pool import GRACE, Pool
-from daskspk.engine.plugin_process import PluginProcess
+from daskspk.engine.dask import task
+from daskspk.engine.dask.plugin_pool import GRACE, Pool
+from daskspk.engine.dask.plugin_process import PluginProcess
+from daskspk.engine.dask.task import Failure, Job, Sums
 from daskspk.engine.progress import REPEAT
-from daskspk.engine.task import Failure, Job, Sums
 from daskspk.store import fingerprint
 
 MEMORY_SHARE = 0.8  # of a worker's limit; it is where Dask would pause the worker itself

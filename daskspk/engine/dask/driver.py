@@ -9,8 +9,8 @@ from typing import Any
 import dask.threaded
 from dask.callbacks import Callback
 
+from daskspk.engine.dask.task import Failure, Job, run
 from daskspk.engine.progress import Progress
-from daskspk.engine.task import Failure, Job, run
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Node, walk
 from daskspk.store import DamagedError, StorageError, Store
@@ -30,7 +30,7 @@ def missing(targets: Sequence[Node], store: Store) -> list[Node]:
     return walk(targets, lambda node: node.key in finished)
 
 
-def persist[T](attempt: Callable[[], T], store: Store) -> T:
+def with_retries[T](attempt: Callable[[], T], store: Store) -> T:
     """Plan and run again for as long as that may help."""
     pauses = iter(PAUSES)
     for _ in range(MAX_PLANS):
@@ -48,7 +48,7 @@ def persist[T](attempt: Callable[[], T], store: Store) -> T:
     raise DaskspkError(f"the store {store} keeps losing data ({cause}); choose another")
 
 
-def compute(
+def materialise(
     targets: Sequence[Node], store: Store, scheduler: Scheduler, progress: Progress
 ) -> dict[str, Failure]:
     """Run what the targets lack. Returns, by key, why nodes failed that would fail again."""

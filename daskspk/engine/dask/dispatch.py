@@ -7,10 +7,10 @@ from typing import Any
 from dask.task_spec import Task, TaskRef
 from distributed import Client, KilledWorker, as_completed
 
-from daskspk.engine import isolation
-from daskspk.engine.driver import Graph, Key, Report
-from daskspk.engine.task import Failure
-from daskspk.engine.watch import Watch
+from daskspk.engine.dask import isolation
+from daskspk.engine.dask.driver import Graph, Key, Report
+from daskspk.engine.dask.task import Failure
+from daskspk.engine.dask.watch import Watch
 from daskspk.errors import DaskspkError
 
 LOST = "the scheduler was lost; run the same command to go on"

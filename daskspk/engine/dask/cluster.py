@@ -10,15 +10,15 @@ from dask.system import CPU_COUNT
 from distributed import Client, WorkerPlugin
 from distributed.system import MEMORY_LIMIT
 
-from daskspk.engine import heap, preflight
-from daskspk.engine.dispatch import on_cluster
-from daskspk.engine.driver import Graph, Key, Report
-from daskspk.engine.profiles import Profile
+from daskspk.engine.dask import heap, preflight
+from daskspk.engine.dask.dispatch import on_cluster
+from daskspk.engine.dask.driver import Graph, Key, Report
+from daskspk.engine.dask.profiles import Profile
+from daskspk.engine.dask.watch import Watch
 from daskspk.engine.progress import Progress
-from daskspk.engine.watch import Watch
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Node
-from daskspk.places import Place, is_url
+from daskspk.paths import Place, is_url
 from daskspk.store import Store
 
 type Cluster = Client | Place | None

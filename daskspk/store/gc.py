@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from daskspk.errors import DamagedError, DaskspkError
-from daskspk.places import Place
+from daskspk.paths import Place
 from daskspk.store import records
 from daskspk.store.artefact import Artefact, in_parallel
 from daskspk.store.store import Store
@@ -131,7 +131,7 @@ def _claims(store: Store) -> tuple[set[str], list[str]]:
         if time.time() - float(beat or 0) > LAPSE:
             lapsed += [f"live/{name}", f"live/{name}-keys"]
         elif listed is None:
-            raise DaskspkError("a run is still surveying its audio; clean once it has planned")
+            raise DaskspkError("a run is still decoding its audio; clean once it has planned")
         else:
             keys.update(listed.decode().split())
     return keys, lapsed

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from daskspk.engine import heap, task
+from daskspk.engine.dask import heap, task
 from daskspk.graph.utterance import UTTERANCE
 
 # `multiprocessing` refuses to start a child of a worker, which is a daemon.

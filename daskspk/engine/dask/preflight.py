@@ -11,7 +11,7 @@ from typing import Any
 from distributed import Client, KilledWorker
 
 from daskspk.errors import DaskspkError, some
-from daskspk.places import filesystem, is_url
+from daskspk.paths import filesystem, is_url
 from daskspk.sources import CODE
 from daskspk.store import Store
 from daskspk.store.store import put, reaching

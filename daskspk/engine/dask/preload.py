@@ -6,7 +6,7 @@ from typing import Any
 gc.disable()  # the libraries' objects are many, and never garbage
 
 import daskspk.engine.plan  # noqa: E402, F401
-from daskspk.engine import heap  # noqa: E402
+from daskspk.engine.dask import heap  # noqa: E402
 
 gc.freeze()
 gc.enable()

@@ -22,7 +22,7 @@ PACKAGES = "daskspk dask distributed numba numpy scipy soundfile soxr zarr"
 
 
 @dataclass(frozen=True)
-class Outline:
+class CubeLayout:
     """Plain values, so that JSON can hold it for `show` while a run is under way."""
 
     axes: dict[str, list[Any]]
@@ -33,7 +33,7 @@ class Outline:
     attributes: dict[str, Any]
 
     @classmethod
-    def of(cls, plan: Plan) -> Outline:
+    def of(cls, plan: Plan) -> CubeLayout:
         experiment, repeats = plan.inputs.experiment, list(plan.repeats.values())
         names, channels = [s.name for s in plan.inputs.systems], list(experiment.channel.test)
         noises, snrs = (

@@ -7,14 +7,14 @@ from typing import Any
 
 import xarray as xr
 
-from daskspk import api
+from daskspk.api import runs
 from daskspk.engine.audio_export import export_audio
-from daskspk.engine.outline import Outline
+from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.preparation import Request
 from daskspk.engine.publishing import setup_at
 from daskspk.engine.recalling import experiment_of, store_of
 from daskspk.errors import DaskspkError, unknown
-from daskspk.places import Place, absolute, is_url
+from daskspk.paths import Place, absolute, is_url
 from daskspk.report import formats
 from daskspk.settings import Experiment
 from daskspk.store.results import Results, location, open_results
@@ -81,7 +81,9 @@ def score(out: Place, name: str, folder: Place, **options: Any) -> xr.Dataset:
     experiment, store = _recalled(out, cube, options)
     update = {"systems": (name,), "system": {name: {"scores": absolute(folder)}}}
     request = Request.of(experiment.model_copy(update=update), options.pop("redo", ()))
-    api.run_to(replace(api.destination(experiment, store, out), adds_to=setup), request, **options)
+    runs.run_to(
+        replace(runs.destination(experiment, store, out), adds_to=setup), request, **options
+    )
     return open_results(out)
 
 
@@ -94,8 +96,8 @@ def _export_audio(
             "experiment again, and export those results"
         )
     experiment, store = _recalled(out, cube, options)
-    with api.surveyed(experiment, store=store, **options) as (prepared, cluster):
-        today = Outline.of(plan := prepared.checked()).attributes
+    with runs.planning(experiment, store=store, **options) as (prepared, cluster):
+        today = CubeLayout.of(plan := prepared.checked()).attributes
         if any(today[name] != cube.attrs[name] for name in ("trials", "audio")):
             raise DaskspkError(
                 f"the audio would not be what the systems in {out} heard: the corpus, the noise or "

@@ -13,13 +13,13 @@ from daskspk.audio.decoding import Origin
 from daskspk.corpus.clips import NARROWBAND, Clip, Kind, decode_pack, probe_rates
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.stamps import stamps_of
-from daskspk.engine.cluster import Workers
-from daskspk.engine.driver import compute, on_threads
+from daskspk.engine.dask.cluster import Workers
+from daskspk.engine.dask.driver import materialise, on_threads
 from daskspk.engine.progress import Progress
 from daskspk.errors import refuse
 from daskspk.graph.batching import stable_batches
 from daskspk.graph.node import Node
-from daskspk.places import is_url
+from daskspk.paths import is_url
 from daskspk.seeding import draw
 from daskspk.settings import Experiment
 from daskspk.store import Artefact, Store
@@ -35,7 +35,7 @@ type Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its 
 
 
 @dataclass
-class Survey:
+class Ingested:
     rate: Rates
     manifest: list[Utterance] = field(default_factory=list)  # the good utterances, as cut
     clips: dict[str, Clip] = field(default_factory=dict)
@@ -55,9 +55,9 @@ class Wanted:
     rooms: dict[str, list[str]]
 
 
-def survey(
+def ingest(
     experiment: Experiment, wanted: Wanted, store: Store, workers: Workers, progress: Progress
-) -> Survey:
+) -> Ingested:
     sources, corpora = [experiment.corpus, *experiment.corpus.background], defaultdict(list)
     for utterance in wanted.manifest:
         corpora[utterance.corpus].append(utterance)
@@ -75,7 +75,7 @@ def survey(
     rooms = {
         name: _packs(list(map(Origin, files)), rate, "room") for name, files in wanted.rooms.items()
     }
-    result = Survey(
+    result = Ingested(
         rates,
         packs=[p for kind in (speech, noises, rooms) for packs in kind.values() for p in packs],
     )
@@ -111,7 +111,7 @@ def _probe(utterances: Sequence[Utterance]) -> Node:
 
 def _filled_rates(probes: Sequence[Node], store: Store, progress: Progress) -> list[Hertz]:
     """For each corpus, the rate that most of its files fill."""
-    failures = compute(probes, store, on_threads, progress)
+    failures = materialise(probes, store, on_threads, progress)
     refuse("decoding failed", [str(failure) for failure in failures.values()])
     notes = [Artefact(store, probe.key).notes for probe in probes]
     for probe, found in zip(probes, notes, strict=True):
@@ -151,17 +151,17 @@ def _decode(packs: list[Node], store: Store, workers: Workers, progress: Progres
     # A command may rest on this machine's programs and working folder.
     here = workers.is_remote and any(o.is_command for p in local for o in p.params["origins"])
     if local and (here or not workers.can_see([origin.path for origin in origins[:1000]])):
-        failures = compute(local, store, on_threads, progress)
+        failures = materialise(local, store, on_threads, progress)
         refuse("decoding failed", [str(failure) for failure in failures.values()])
     if needed:
-        failures = compute(needed, store, workers.schedule, progress)
+        failures = materialise(needed, store, workers.schedule, progress)
         refuse("decoding failed", [str(failure) for failure in failures.values()])
     marks |= marks_of(store, {pack.key for pack in needed})
     return {key: mark["notes"]["files"] for key, mark in marks.items()}
 
 
 def _files(
-    packs: Sequence[Node], notes: Notes, result: Survey
+    packs: Sequence[Node], notes: Notes, result: Ingested
 ) -> Iterator[tuple[str, Origin, dict[str, Any]]]:
     for pack in packs:
         for origin, file in zip(pack.params["origins"], notes[pack.key], strict=True):

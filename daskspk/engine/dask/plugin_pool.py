@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from daskspk.engine.plugin_process import PluginProcess
+from daskspk.engine.dask.plugin_process import PluginProcess
 
 IDLE = 120.0  # seconds for which a process is kept with nothing to do
 GRACE = 2.0  # seconds that a process gets to end by itself

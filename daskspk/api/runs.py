@@ -10,25 +10,21 @@ import xarray as xr
 from distributed import Client, Future
 
 from daskspk.engine import run as engine
-from daskspk.engine.cluster import Cluster, Workers
-from daskspk.engine.driver import missing, persist
+from daskspk.engine.check_report import CheckReport, check_report
+from daskspk.engine.dask.cluster import Cluster, Workers
+from daskspk.engine.dask.driver import missing, with_retries
 from daskspk.engine.estimates import Estimate, estimate
-from daskspk.engine.findings import Findings, findings
 from daskspk.engine.preparation import Prepared, Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.engine.publishing import Destination
 from daskspk.engine.status import Journal
-from daskspk.errors import DaskspkError
-from daskspk.places import Place, absolute
+from daskspk.errors import DaskspkError, SystemFailedWarning
+from daskspk.paths import Place, absolute
 from daskspk.report.page import write_report
 from daskspk.settings import Experiment
 from daskspk.settings.loading import Config, file_of, load
 from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
-
-
-class SystemFailedWarning(UserWarning):
-    """Some cells are NaN. The cube's `failure` coordinate says why."""
 
 
 class _Printed(Progress):
@@ -116,7 +112,7 @@ def submit(
     return engine.hand_over(planned, to, cluster)
 
 
-def check(config: Config, client: Cluster = None, **options: Any) -> Findings:
+def check(config: Config, client: Cluster = None, **options: Any) -> CheckReport:
     """Summarise the data of an experiment, or at a path, and list all that would stop a run.
 
     The audio is decoded into `store`, where a run will find it. The rest is as in `evaluate`.
@@ -124,8 +120,8 @@ def check(config: Config, client: Cluster = None, **options: Any) -> Findings:
     data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
     if data_only:
         config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
-    with surveyed(config, client, **options) as (prepared, _):
-        return findings(prepared, with_protocol=not data_only)
+    with planning(config, client, **options) as (prepared, _):
+        return check_report(prepared, with_protocol=not data_only)
 
 
 def plan(config: Config, client: Cluster = None, **options: Any) -> Estimate:
@@ -133,13 +129,13 @@ def plan(config: Config, client: Cluster = None, **options: Any) -> Estimate:
 
     It decodes the audio as `check` does, since costs follow from durations.
     """
-    with surveyed(config, client, **options) as (prepared, cluster):
+    with planning(config, client, **options) as (prepared, cluster):
         planned = prepared.checked()
         return estimate(planned, missing(planned.targets, cluster.store))
 
 
 @contextmanager
-def surveyed(
+def planning(
     config: Config,
     client: Cluster = None,
     *,
@@ -154,7 +150,7 @@ def surveyed(
         Journal(kept, None, progress or Progress()) as journal,
         Workers(kept, journal, client, workers) as cluster,
     ):
-        yield persist(lambda: prepare(request, kept, cluster, journal), kept), cluster
+        yield with_retries(lambda: prepare(request, kept, cluster, journal), kept), cluster
 
 
 def destination(experiment: Experiment, store: Place | None, out: Place | None) -> Destination:

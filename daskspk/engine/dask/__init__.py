@@ -1,0 +1,1 @@
+"""Running nodes on Dask workers, and reaching a cluster."""
