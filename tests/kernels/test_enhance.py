@@ -128,9 +128,22 @@ def test_mcra_follows_a_rise_in_noise_but_not_a_burst_of_speech(random):
     level = np.r_[np.ones(300), np.full(700, 10.0)][:, None]
     power = (level * random.exponential(1, (1000, 64))).astype(np.float32)
     power[100:120] *= 100
-    noise = track_minima(power, np.ones(64, np.float32), np.full(64, 5.0), 0.85).mean(axis=1)
-    assert noise[119] < 10 > noise[250] > 0.6
-    assert 6 < noise[-1] < 12
+    noise = track_minima(power, np.ones(64, np.float32), np.full(64, 5.0), 0.85)
+    smooth, least, estimate, present = np.ones(64), np.ones(64), np.ones(64), np.zeros(64)
+    for frame, found in zip(
+        power.astype(float), noise, strict=True
+    ):  # as Rangachari and Loizou print it
+        before, smooth = smooth, 0.7 * smooth + 0.3 * frame
+        least = np.where(
+            least < smooth, 0.998 * least + 0.002 / 0.2 * (smooth - 0.8 * before), smooth
+        )
+        present = 0.2 * present + 0.8 * (smooth > 5 * least)
+        memory = 0.85 + 0.15 * present
+        estimate = memory * estimate + (1 - memory) * frame
+        np.testing.assert_allclose(found, estimate, rtol=1e-3)
+    steady, burst, risen = noise[50:100].mean(), noise[119].mean(), noise[-100:].mean()
+    np.testing.assert_allclose([steady, risen], [1, 10], rtol=0.25)
+    assert burst < 6  # the first frame or two of speech 20 dB up get in, before it is detected
 
 
 def test_the_perceptual_filter_tracks_noise_and_knows_masking(random):

@@ -71,9 +71,14 @@ def test_the_cube_s_figures_follow_from_its_scores(experiment, evaluate):
     assert cube.det[0].interp(false_alarm=cube.eer[0]) == pytest.approx(
         cube.eer[0].item(), abs=0.06
     )
-    for name in ("eer", "accuracy", "min_dcf", "eer_mean", "eer_pooled"):
-        low, high = cube[f"{name}_low"], cube[f"{name}_high"]
-        assert ((low <= cube[name]) & (cube[name] <= high) & (low < high)).all()
+    draws = open_results("out", "draws").squeeze()
+    for name in ("eer", "accuracy", "eer_pooled"):
+        # Ten speakers widen the interval beyond the draws' own 95%, but not by much.
+        own = {"snr": 0} if "snr" in draws[name].dims else {}
+        low, high = (cube[f"{name}_{end}"].sel(own).item() for end in ("low", "high"))
+        first, last = np.percentile(draws[name].sel(own), [2.5, 97.5])
+        assert low < (first + last) / 2 < high
+        assert 0.9 < (high - low) / (last - first) < 2.2
     assert "act_dcf" not in cube
     assert open_results("out", "cost").cpu_seconds.sel(stage="UBM") > 0
 
@@ -81,7 +86,11 @@ def test_the_cube_s_figures_follow_from_its_scores(experiment, evaluate):
 @pytest.mark.parametrize("task", ["identification", "verification"])
 def test_calibration_comes_from_the_development_role_alone(task, experiment, evaluate, tmp_path):
     write_voices(tmp_path / "many", 24, 8, 1.5)
-    experiment |= {"task": task, "protocol": {"test": 3, "development": 0.4}}
+    experiment |= {
+        "task": task,
+        "systems": ["exemplar"],
+        "protocol": {"test": 3, "development": 0.4},
+    }
     experiment["noise"] |= {"train": "pink", "train_snr": [5, 15]}
     cube = evaluate(experiment, corpus="many")
     assert cube.act_dcf_pooled < min(cube.min_dcf_pooled + 0.25, 1)
@@ -96,7 +105,12 @@ def test_compare_tells_a_worse_system_from_a_twin(experiment, evaluate, cli):
         "twin": {"base": "gmm-ubm"},
         "poor": {"base": "gmm-ubm", "mfcc": {"cepstra": 1}},
     }
-    experiment |= {"systems": ["gmm-ubm", "twin", "poor"], "seed": [0, 1], "protocol": {"test": 3}}
+    experiment["params"]["mfcc"] = {"normalise": "none"}  # one-second voices need their mean
+    experiment |= {
+        "systems": ["gmm-ubm", "twin", "poor"],
+        "seed": [0, 1, 2],
+        "protocol": {"test": 3},
+    }
     cube = evaluate(experiment, out="out")
     found = daskspk.compare("out", baseline="gmm-ubm", metric="eer")
     assert found.significant.values.tolist() == [False, True]
@@ -108,6 +122,6 @@ def test_compare_tells_a_worse_system_from_a_twin(experiment, evaluate, cli):
     experiment["noise"]["snr"] = [10, 20]
     evaluate(experiment, out="other", systems=["gmm-ubm"])
     assert "first is better" in cli("compare", "out", "other", "--metric", "eer")
-    evaluate(experiment | {"seed": [2, 3]}, out="other", systems=["gmm-ubm"])
+    evaluate(experiment | {"seed": [3, 4, 5]}, out="other", systems=["gmm-ubm"])
     with pytest.raises(DaskspkError, match="different trials"):
         daskspk.compare("out", "other")

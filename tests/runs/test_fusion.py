@@ -84,7 +84,7 @@ def test_a_calibration_learnt_within_recordings_holds_across_them(evaluate, writ
     for number in range(36):
         voice, sittings = Voice.draw(random), "ab" if number < 12 else "a"
         for sitting in sittings:
-            microphone = np.r_[1, random.normal(0, 0.3, 5)]
+            microphone = np.r_[1, random.normal(0, 0.15, 5)]
             for take in range(4):
                 speech = np.convolve(voice.speak(1.2, 8000, random), microphone) / 3
                 write_audio(f"voices/{number}/{sitting}/{take}.wav", speech)

@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,16 +15,31 @@ from daskspk.corpus.synthetic import write_voices
 from daskspk.store.results import open_results
 from daskspk.systems.recipes import RECIPES
 
+GOLDEN = Path(__file__).with_name("golden.json")
+
 
 @pytest.mark.parametrize("task", ["identification", "verification"])
 def test_every_system_works_in_both_tasks(task, experiment, evaluate, tmp_path):
     write_voices(voices := tmp_path / "many", 20, 6, 1.5)
     experiment |= {"task": task, "systems": list(RECIPES)}
     experiment["noise"] |= {"train": ["pink"], "train_snr": [10]}
-    cube = evaluate(experiment, corpus=voices)
+    cube = evaluate(experiment, corpus=voices, out="out")
     assert cube.eer.dims == cube.accuracy.dims == cube.min_dcf.dims == ("system", "noise", "snr")
     assert cube[["eer", "accuracy", "min_dcf", "eer_pooled"]].notnull().all().to_dataarray().all()
     assert (cube.eer.sel(snr=np.inf) < 0.33).all(), cube.eer.to_series()
+
+    scores = open_results("out", "scores").score.values
+    found = dict(
+        zip(RECIPES, scores[:, :, [0, 1, -1]].reshape(len(scores), -1).tolist(), strict=True)
+    )
+    golden = json.loads(GOLDEN.read_text())
+    if os.environ.get("DASKSPK_PIN"):
+        golden[task] = {name: " ".join(f"{x:.5g}" for x in own) for name, own in found.items()}
+        GOLDEN.write_text(json.dumps(golden, indent=1) + "\n")
+    for (name, own), spread in zip(found.items(), scores.std(axis=(1, 2)), strict=True):
+        # Another processor rounds in another way, and training magnifies that.
+        pinned = np.array(golden[task][name].split(), float)
+        np.testing.assert_allclose(own, pinned, atol=0.05 * spread, err_msg=name)
 
 
 def test_with_shuffled_labels_every_system_is_at_chance(experiment, evaluate, tmp_path, random):
@@ -81,16 +98,46 @@ def test_enhancers_back_ends_and_norms_combine(experiment, evaluate, tmp_path):
     assert json.loads(cube.departures.values[-1]) == {"dictionary.prune": "usage"}
 
 
-def test_norms_follow_their_definitions(experiment, evaluate):
-    experiment["params"]["norm"] = {"kind": ["none", "t", "z", "s"]}
+def test_norms_follow_their_definitions(experiment, evaluate, voices):
+    """With an embedder that the test can run too, and a cohort that enrols from all its speech."""
+    source = "import numpy as np\nembed = lambda w, _: np.log(np.abs(np.fft.rfft(w, 2**14))[1:].reshape(16, -1).mean(1))"
+    Path("mine.py").write_text(source)
+    write_voices(Path("others"), 6, 3, 1.0, seed=1)
+    kinds = ["none", "z", "t", "s", "at", "as"]
+    experiment["corpus"]["background"] = {"path": "others", "prefix": "other-"}
+    experiment |= {
+        "task": "verification",
+        "systems": ["mine"],
+        "noise": {},
+        "protocol": {"enrol": 3, "order": "name"},
+    }
+    experiment["system"] = {"mine": {"embedder": "mine:embed", "norm": {"kind": kinds, "top": 4}}}
     evaluate(experiment, out="out")
-    raw, t, z, s = open_results("out", "scores").score.values[:, 0].reshape(4, 20, 10)
-    # In identification the cohort is the enrolled speakers themselves.
-    np.testing.assert_allclose(
-        t, (raw - raw.mean(axis=1, keepdims=True)) / raw.std(axis=1, keepdims=True), atol=1e-3
+    exec(source, module := {})
+
+    def unit(rows):
+        return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+    def vectors(folder, each):
+        rows = [module["embed"](*soundfile.read(file)) for file in sorted(folder.glob("*/*.flac"))]
+        return unit(np.reshape(rows, (-1, each, 16)))
+
+    own, others = vectors(voices, 6), vectors(Path("others"), 3)
+    models, tests = unit(own[:, :3].sum(axis=1)), own[:, 3:].reshape(-1, 16)
+    raw = tests @ models.T
+
+    def standard(impostors, axis, top=None):
+        best = np.take(-np.sort(-impostors, axis), range(top or impostors.shape[axis]), axis)
+        return (raw - best.mean(axis, keepdims=True)) / best.std(axis, keepdims=True)
+
+    by_model, by_test = others.reshape(-1, 16) @ models.T, tests @ unit(others.sum(axis=1)).T
+    z, t, az, at = (
+        standard(*side, top) for top in (None, 4) for side in ((by_model, 0), (by_test, 1))
     )
-    np.testing.assert_allclose(s, (t + z) / 2, atol=1e-5)
-    assert np.allclose([np.corrcoef(a, b)[0, 1] for a, b in zip(raw.T, z.T, strict=True)], 1)
+    found = open_results("out", "scores").score.values.reshape(6, *raw.shape)
+    np.testing.assert_allclose(
+        found, [raw, z, t, (z + t) / 2, at, (az + at) / 2], rtol=2e-3, atol=2e-3
+    )
 
 
 def test_a_sweep_shares_upstream_work_and_gives_a_coordinate(experiment, evaluate):
