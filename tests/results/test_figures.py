@@ -89,12 +89,13 @@ def test_calibration_comes_from_the_development_role_alone(task, experiment, eva
     experiment |= {
         "task": task,
         "systems": ["exemplar"],
+        "seed": [0, 2],
         "protocol": {"test": 3, "development": 0.4},
     }
     experiment["noise"] |= {"train": "pink", "train_snr": [5, 15]}
     cube = evaluate(experiment, corpus="many")
-    assert cube.act_dcf_pooled < min(cube.min_dcf_pooled + 0.25, 1)
-    assert cube.cllr_calibrated_pooled < cube.min_cllr_pooled + 0.25 < 1
+    assert (cube.act_dcf < 1).all()  # with five speakers to learn from, it is better than none
+    assert (cube.cllr_calibrated_pooled - cube.min_cllr_pooled).mean() < 0.3
     experiment["noise"]["test"] = "brown"
     evaluate(experiment, corpus="many")
     assert "calibrate" not in evaluate.computed

@@ -1,8 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from daskspk import DaskspkError
-from daskspk.audio.voices import Voice
 from daskspk.corpus.synthetic import write_voices
 from daskspk.store.results import open_results
 
@@ -80,20 +81,26 @@ def test_development_trials_are_enrolled_in_noise_when_the_real_ones_are(
 
 
 def test_a_calibration_learnt_within_recordings_holds_across_them(evaluate, write_audio, random):
-    """Each sitting has a microphone of its own, and only the evaluated speakers have two."""
-    for number in range(36):
-        voice, sittings = Voice.draw(random), "ab" if number < 12 else "a"
-        for sitting in sittings:
-            microphone = np.r_[1, random.normal(0, 0.15, 5)]
+    """A spectrum is the sum of a speaker's, a recording's and its own. Few speakers have two."""
+    Path("mine.py").write_text(
+        "import numpy as np\nembed = lambda w, _: np.log(np.abs(np.fft.rfft(w))[20:660:20])"
+    )
+    for number in range(80):
+        speaker = random.normal(size=32)
+        for sitting in "ab" if number < 30 else "a":
+            recording = speaker + random.normal(size=32)
             for take in range(4):
-                speech = np.convolve(voice.speak(1.2, 8000, random), microphone) / 3
-                write_audio(f"voices/{number}/{sitting}/{take}.wav", speech)
+                spectrum = np.zeros(801)
+                spectrum[20:660:20] = np.exp(0.3 * (recording + random.normal(size=32)))
+                write_audio(
+                    f"voices/{number}/{sitting}/{take}.wav", np.fft.irfft(spectrum), subtype="FLOAT"
+                )
     experiment = {
         "task": "verification",
-        "systems": ["exemplar"],
+        "systems": ["mine"],
         "corpus": {"path": "voices"},
-        "protocol": {"speakers": 12, "recordings": "different", "enrol": 2, "development": 0.6},
+        "protocol": {"speakers": 25, "recordings": "different", "enrol": 2, "development": 0.9},
+        "system": {"mine": {"embedder": "mine:embed"}},
     }
     cube = evaluate(experiment).squeeze()
-    assert cube.cllr_calibrated < cube.min_cllr + 0.25
-    assert cube.act_dcf < 1
+    assert cube.cllr_calibrated < cube.min_cllr + 0.15
