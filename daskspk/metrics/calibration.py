@@ -15,8 +15,13 @@ USUAL_LOSS, GUESS_WORTH = 1 / 3, 2
 def cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
     """The cost in bits of natural-log likelihood ratios. Scores that say nothing cost one.
 
-    >>> cllr([0.0, 0.0], [True, False])
-    1.0
+    Args:
+        scores: A natural-log likelihood ratio for each trial. Any shape will do.
+        is_target: Whether each is a target trial, in the same shape.
+
+    Examples:
+        >>> cllr([0.0, 0.0], [True, False])
+        1.0
     """
     targets, nontargets = split(scores, is_target)
     return float((_surprise(-targets) + _surprise(nontargets)) / np.log(4))
@@ -29,7 +34,15 @@ def actual_dcf(
     c_miss: float = 10.0,
     c_fa: float = 1.0,
 ) -> float:
-    """The normalised detection cost of log-likelihood ratios at Bayes' threshold."""
+    """The normalised detection cost of log-likelihood ratios at Bayes' threshold.
+
+    Args:
+        scores: A natural-log likelihood ratio for each trial. Any shape will do.
+        is_target: Whether each is a target trial, in the same shape.
+        p_target: The prior probability of a target trial.
+        c_miss: The cost of a miss.
+        c_fa: The cost of a false alarm.
+    """
     targets, nontargets = split(scores, is_target)
     miss, false_alarm = c_miss * p_target, c_fa * (1 - p_target)
     threshold = np.log(false_alarm / miss)

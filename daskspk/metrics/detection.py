@@ -19,6 +19,11 @@ class Roc:
     These are all the curve's corners. Tied scores cross the threshold together, so the order
     of trials cannot matter. With rows of errors, as in a bootstrap, `eer` and `min_dcf` give
     a figure for each.
+
+    Attributes:
+        miss: The miss rate at each corner.
+        false_alarm: The false alarm rate at each corner.
+        thresholds: The threshold at each corner.
     """
 
     miss: Array
@@ -27,6 +32,7 @@ class Roc:
 
     @classmethod
     def of(cls, scores: ArrayLike, is_target: ArrayLike) -> Roc:
+        """The ROC of some trials, from their scores and whether each is a target trial."""
         targets, nontargets = split(scores, is_target)
         return cls.pooled(targets, [nontargets])
 
@@ -63,17 +69,17 @@ class Roc:
         return float(self.thresholds[1 + np.abs(self.miss - self.false_alarm)[1:-1].argmin()])
 
     def miss_at(self, false_alarms: Array) -> Array:
-        """The DET curve."""
+        """The DET curve: the miss rate at each of these false alarm rates."""
         return np.asarray(np.interp(-false_alarms, -self.false_alarm, self.miss))
 
     def min_cllr(self) -> float:
-        """Each side of the hull is a pool of trials with one likelihood ratio: its slope."""
+        """The least Cllr, in bits. Each side of the hull has its slope as likelihood ratio."""
         shares = np.array([np.diff(self.hull.miss), -np.diff(self.hull.false_alarm)])
         shares = shares[:, shares.all(axis=0)]
         return float((shares * np.log2(shares.sum(axis=0) / shares)).sum() / 2)
 
     def min_dcf(self, p_target: float, c_miss: float, c_fa: float) -> Any:
-        """The lowest detection cost, over that of the better of always and never accepting."""
+        """The lowest detection cost, divided by that of the best constant decision."""
         if not (0 < p_target < 1 and c_miss > 0 and c_fa > 0):
             raise ValueError("p_target must lie between 0 and 1, and both costs above 0")
         miss, false_alarm = c_miss * p_target, c_fa * (1 - p_target)
@@ -84,8 +90,13 @@ class Roc:
 def eer(scores: ArrayLike, is_target: ArrayLike) -> float:
     """The equal error rate, as a fraction, interpolated on the ROC with ties merged.
 
-    >>> eer([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
-    0.5
+    Args:
+        scores: A score for each trial. Any shape will do.
+        is_target: Whether each is a target trial, in the same shape.
+
+    Examples:
+        >>> eer([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+        0.5
     """
     return float(Roc.of(scores, is_target).eer())
 
@@ -93,8 +104,13 @@ def eer(scores: ArrayLike, is_target: ArrayLike) -> float:
 def eer_rocch(scores: ArrayLike, is_target: ArrayLike) -> float:
     """The equal error rate on the ROC's convex hull. With few targets it is the lower one.
 
-    >>> eer_rocch([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
-    0.25
+    Args:
+        scores: A score for each trial. Any shape will do.
+        is_target: Whether each is a target trial, in the same shape.
+
+    Examples:
+        >>> eer_rocch([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+        0.25
     """
     return float(Roc.of(scores, is_target).hull.eer())
 
@@ -102,8 +118,13 @@ def eer_rocch(scores: ArrayLike, is_target: ArrayLike) -> float:
 def min_cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
     """Cllr, in bits, after the best rising map from scores to log-likelihood ratios.
 
-    >>> min_cllr([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
-    0.5
+    Args:
+        scores: A score for each trial. Any shape will do.
+        is_target: Whether each is a target trial, in the same shape.
+
+    Examples:
+        >>> min_cllr([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+        0.5
     """
     return Roc.of(scores, is_target).min_cllr()
 
@@ -117,8 +138,16 @@ def min_dcf(
 ) -> float:
     """The normalised minimum detection cost. The defaults are those of NIST SRE 2008.
 
-    >>> min_dcf([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
-    0.5
+    Args:
+        scores: A score for each trial. Any shape will do.
+        is_target: Whether each is a target trial, in the same shape.
+        p_target: The prior probability of a target trial.
+        c_miss: The cost of a miss.
+        c_fa: The cost of a false alarm.
+
+    Examples:
+        >>> min_dcf([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
+        0.5
     """
     return float(Roc.of(scores, is_target).min_dcf(p_target, c_miss, c_fa))
 

@@ -22,10 +22,17 @@ def hits(scores: Array, is_target: Array, tests: Array, top: int = 1) -> Array:
 
 
 def accuracy(scores: ArrayLike, is_target: ArrayLike, top: int = 1) -> float:
-    """The share of tests whose speaker is among the `top` best, from (tests, models) matrices.
+    """The share of tests whose speaker is among the `top` best. Ties share the credit.
 
-    >>> accuracy([[2.0, 1.0], [1.0, 1.0]], [[True, False], [False, True]])
-    0.75
+    Args:
+        scores: A (tests, models) matrix.
+        is_target: Whether each is a target trial, in the same shape. A test with no target is
+            left out.
+        top: How many of the best models count.
+
+    Examples:
+        >>> accuracy([[2.0, 1.0], [1.0, 1.0]], [[True, False], [False, True]])
+        0.75
     """
     scores, labels = np.asarray(scores), np.asarray(is_target, bool)
     if scores.ndim != 2 or scores.shape != labels.shape or not labels.any():

@@ -44,7 +44,15 @@ SUMMARY = [
 
 
 def write_report(out: Place, to: Place | None = None) -> str:
-    """Write the page for the results in OUT, by default as OUT/report.html. Returns its place."""
+    """Write the report on some results, as one HTML page.
+
+    Args:
+        out: The results folder, as a path or a URL.
+        to: The file to write. By default, `report.html` in that folder.
+
+    Returns:
+        The path or URL of the page.
+    """
     cube, scores = results.open_results(out), results.open_results(out, "scores")
     draws, cost = (results.open_results(out, group).load() for group in ("draws", "cost"))
     experiment, metric = json.loads(cube.attrs["experiment"]), views.chosen_metric(cube)

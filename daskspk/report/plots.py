@@ -27,7 +27,13 @@ COLUMNS = 3
 
 
 def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> Figure:
-    """A figure against SNR, with a panel for each channel and noise, and 95% intervals."""
+    """Plot a metric against SNR, with 95% intervals and a panel for each channel and noise.
+
+    Args:
+        cube: The results, or a selection from them.
+        metric: A metric of the cube. By default, accuracy in identification and otherwise EER.
+        legend: Whether to draw the legend.
+    """
     shown, cube = views.chosen_metric(cube, metric), _plain(cube)
     panels = [
         (_titled(noise, channel), part.sel(noise=noise))
@@ -56,7 +62,14 @@ def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True
 def plot_det(
     cube: xr.Dataset, noise: str | None = None, snr: float | None = None, *, legend: bool = True
 ) -> Figure:
-    """DET curves on probit axes: of all noisy trials, of one cell, or with `snr=inf` clean."""
+    """Plot each system's DET curve, on probit axes.
+
+    Args:
+        cube: The results, or a selection from them.
+        noise: The noise, if `snr` is given. By default, the cube's first.
+        snr: The SNR in dB, or `inf` for clean speech. By default, all noisy trials are pooled.
+        legend: Whether to draw the legend.
+    """
     cube = _plain(cube)
     curves, title = cube.det_pooled, "all noisy trials" if cube.sizes["snr"] > 1 else "clean"
     if snr is not None:
@@ -79,7 +92,12 @@ def plot_det(
 
 
 def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
-    """Every cell of every system. Lighter is better."""
+    """Plot a metric for every system and condition. Lighter is better.
+
+    Args:
+        cube: The results, or a selection from them.
+        metric: A metric of the cube. By default, accuracy in identification and otherwise EER.
+    """
     shown, cube = views.chosen_metric(cube, metric), _plain(cube)
     found = {
         _titled(" ".join(line).strip(), channel): values
