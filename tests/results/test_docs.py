@@ -1,12 +1,15 @@
 """The docs' examples run, and their reference is whole."""
 
 import re
+import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import daskspk
 from daskspk.settings import Experiment, load
 from daskspk.settings.component import Components
 from daskspk.systems.catalogue import resolve
@@ -15,6 +18,47 @@ from daskspk.systems.settings_table import every_setting
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_tutorial(root, voices, client, cli, write_audio, random, capsys):
+    """On synthetic voices, so the figures differ from the page's. Its rows and columns may not."""
+    page, file = root / "docs/tutorial.md", Path("first.toml")
+    shutil.copytree(voices, "data/an4")
+    write_audio("data/noise/cafe/cups.wav", random.normal(0, 0.1, 80_000))
+    for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "toml":
+            with file.open("a") as opened:
+                opened.write(text)
+        elif language == "console":
+            command, _, shown = text.partition("\n")
+            arguments = shlex.split(command.removeprefix("$ daskspk "))
+            if arguments[0] == "run":
+                # The shared workers do the work, which spares the command a cluster of its own.
+                daskspk.evaluate(file, client, max_speakers=12)
+            assert labels(shown) <= labels(cli(*arguments))
+        elif language == "python":
+            exec(text, {})
+        elif language == "text":
+            assert labels(text) <= labels(capsys.readouterr().out)
+    assert Path("eer.pdf").stat().st_size > 5000
+
+
+def labels(output):
+    """The first word of each line that has several columns."""
+    return set(re.findall(r"^ ?([\w-]+) .*\S  +\S", output, re.MULTILINE))
+
+
+def test_the_readme_s_table_is_the_tutorial_s(root):
+    (table,) = blocks(root / "README.md", "text")
+    assert table in (root / "docs/tutorial.md").read_text()
+
+
+def test_every_page_is_in_the_readme_and_the_site(root):
+    pages = {page.name for page in (root / "docs").glob("*.md")}
+    assert pages == set(re.findall(r"[\w-]+\.md", (root / "zensical.toml").read_text()))
+    assert pages - {"index.md"} == set(
+        re.findall(r"docs/([\w-]+\.md)", (root / "README.md").read_text())
+    )
 
 
 def test_the_queries(root, experiment, evaluate):
@@ -38,5 +82,5 @@ def test_every_key_is_documented(root):
     page = (root / "docs/experiment.md").read_text()
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", page))))
     keys = [*Experiment.dotted_keys(), *every_setting(Components()).dotted_keys()]
-    own_page = {"call", "args", "files", "resources", "max_speakers"}
+    own_page = {"call", "args", "files", "resources"}
     assert not {key.rpartition(".")[2] for key in keys} - words - own_page
