@@ -34,7 +34,8 @@ def test_the_tutorial(root, voices, client, cli, write_audio, random, capsys):
             arguments = shlex.split(command.removeprefix("$ daskspk "))
             if arguments[0] == "run":
                 # The shared workers do the work, which spares the command a cluster of its own.
-                daskspk.evaluate(file, client, max_speakers=12)
+                systems = re.findall(r"--system (\S+)", command)
+                daskspk.evaluate(file, client, systems=systems, max_speakers=12)
             assert labels(shown) <= labels(cli(*arguments))
         elif language == "python":
             exec(text, {})
