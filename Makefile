@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint wheel-demo services faults benchmark
+.PHONY: demo test lint docs wheel-demo services faults benchmark
 
 demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
@@ -18,6 +18,10 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site, in build/site. A broken link fails it.
+docs: .venv/has-docs
+	$(BIN)/zensical build --clean --strict
 
 # The demo as a user gets it: from a wheel, with the latest libraries, and with no warning allowed.
 wheel-demo:

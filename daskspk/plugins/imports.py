@@ -30,14 +30,17 @@ class ImportLog:
         """`packages` are known to be the user's, and `path` goes before `sys.path`."""
         self._module, self._packages, self._path = module, packages, [*path, *sys.path]
         self._private: dict[str, ModuleType] = {}
+        self._others: set[str] = set()  # the rest of `sys.modules`, at the last call
         self._imported: set[str] = set()
+        self._counts = 0, 0  # of those packages and of all modules, when inputs were last taken
         self._taken: dict[str, int] = {}  # how many inputs each package had by then
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if self._is_own(name)}
+        unseen = sys.modules.copy().keys() - self._others
+        hidden = {name: sys.modules.pop(name) for name in unseen if self._is_own(name)}
         before = sys.path[:], builtins.__import__, sys.dont_write_bytecode
-        known = set(sys.modules)
+        known = self._others = set(sys.modules)
         sys.modules.update(self._private)
         # A cached .pyc cannot tell two edits within a second apart.
         sys.path[:], sys.dont_write_bytecode = self._path, True
@@ -61,11 +64,14 @@ class ImportLog:
 
     def take(self, folder: str) -> Iterator[tuple[str, str]]:
         """The names and digests of the inputs that were found since the last time."""
+        if self._counts == (counts := (len(self._imported), len(sys.modules))):
+            return
+        self._counts = counts
         pending, seen = set(self._imported), {"daskspk", "__main__", *sys.stdlib_module_names}
         while pending := pending - seen:
             seen.add(package := pending.pop())
             loaded = _loaded_by[package] if package in sys.modules else {}
-            pending |= _imported_by[package] if loaded or package in sys.modules else set()
+            pending |= _imported_by[package] if package in sys.modules else set()
             if self._taken.get(package) == len(loaded):
                 continue
             self._taken[package] = len(loaded)

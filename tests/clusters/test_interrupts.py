@@ -17,7 +17,7 @@ class Finalised:
 
 def test_ctrl_c_in_a_finaliser_while_results_are_written(experiment, evaluate, monkeypatch):
     monkeypatch.setattr(
-        "daskspk.api.write_report", lambda out: (Finalised(), page.write_report(out))[1]
+        "daskspk.api.runs.write_report", lambda out: (Finalised(), page.write_report(out))[1]
     )
     with pytest.raises(KeyboardInterrupt):
         evaluate(experiment, out="out")
