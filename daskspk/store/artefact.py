@@ -1,10 +1,8 @@
 """Reading an artefact. What is missing or damaged is withdrawn, and never read as zeros."""
 
 import json
-import threading
-from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
@@ -13,6 +11,7 @@ import numpy as np
 import zarr
 from zarr.errors import ChunkNotFoundError
 from zarr.storage import StorePath
+from zict import LRU
 
 from daskspk.arrays import Array
 from daskspk.errors import DamagedError
@@ -22,6 +21,9 @@ from daskspk.store.variable import LENGTHS, Variable
 
 CACHE_BYTES = 2**28
 AHEAD = 8  # arrays that a task may be fetching from an object store while it works
+
+# The chunks that this process read last. Every EM iteration asks for the same ones.
+_cache: LRU[tuple[str, int], Array] = LRU(CACHE_BYTES, {}, weight=lambda _, chunk: chunk.nbytes)
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,7 @@ class Artefact:
         if absent := [i for i, chunk in chunks.items() if chunk is None]:
             span = self._read(path, metadata, slice(absent[0] * size, (absent[-1] + 1) * size))
             for i in absent:
-                chunks[i] = chunk = span[(i - absent[0]) * size :][:size].copy()
-                _cache.put((path, i), chunk)
+                chunks[i] = _cache[path, i] = span[(i - absent[0]) * size :][:size].copy()
         return np.concatenate(
             [
                 c[max(start - i * size, 0) : stop - i * size]
@@ -114,15 +115,10 @@ def ahead[S, T](
     """As `map`, but an object store is asked for the next few at once, since each would wait."""
     if store.is_local:
         yield from map(read, items)
-        return
-    asked: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(most) as threads:
-        for item in items:
-            asked.append(threads.submit(read, item))
-            if len(asked) == most:
-                yield asked.popleft().result()
-        while asked:
-            yield asked.popleft().result()
+    else:
+        with ThreadPoolExecutor(most) as threads:
+            # The result that is being handed over is not counted in the buffer.
+            yield from threads.map(read, items, buffersize=max(1, most - 1))
 
 
 def arrays_of(artefacts: Sequence[Artefact], name: Variable) -> Iterator[Array]:
@@ -139,30 +135,5 @@ def marks_of(store: Store, keys: Collection[str]) -> dict[str, dict[str, Any]]:
     return dict(zip(keys, in_parallel(lambda k: Artefact(store, k).mark, keys, store), strict=True))
 
 
-class _ChunkCache:
-    """The chunks that this process read last. Every EM iteration asks for the same ones."""
-
-    def __init__(self) -> None:
-        self._chunks: OrderedDict[tuple[str, int], Array] = OrderedDict()
-        self._bytes, self._lock = 0, threading.Lock()
-
-    def get(self, name: tuple[str, int]) -> Array | None:
-        with self._lock:
-            if name in self._chunks:
-                self._chunks.move_to_end(name)
-            return self._chunks.get(name)
-
-    def put(self, name: tuple[str, int], chunk: Array) -> None:
-        with self._lock:
-            if name not in self._chunks:
-                self._chunks[name] = chunk
-                self._bytes += chunk.nbytes
-            while self._bytes > CACHE_BYTES:
-                self._bytes -= self._chunks.popitem(last=False)[1].nbytes
-
-
 def _chunk_rows(metadata: dict[str, Any]) -> int:
     return int(metadata["chunk_grid"]["configuration"]["chunk_shape"][0])
-
-
-_cache = _ChunkCache()
