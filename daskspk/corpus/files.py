@@ -1,8 +1,9 @@
 """Finding audio files, and reading the lists that people keep about them."""
 
+import csv
 import os
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
@@ -12,6 +13,7 @@ from daskspk.paths import absolute, filesystem, is_url, path_of
 MAX_FILES = 10_000_000
 LARGEST_LIST = 2**32
 LONGEST_LINE = 2**20
+DELIMITERS = "\t;,"
 
 
 def audio_files(root: str, extensions: Collection[str] = EXTENSIONS) -> list[tuple[str, ...]]:
@@ -96,6 +98,32 @@ def numbered(path: str | Path) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines(path), 1):
         if (text := line.strip()) and not text.startswith("#"):
             yield number, text
+
+
+def cells(line: str, delimiter: str) -> list[str]:
+    """The fields of one line. A space as the delimiter stands for any white space."""
+    if '"' in line:
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    elif delimiter == " ":
+        return line.split()
+    else:
+        fields = line.split(delimiter)
+    return [field.strip() for field in fields]
+
+
+def sniff(
+    top: Sequence[str], fits: Callable[[list[str]], bool], least: int, delimiters: str = DELIMITERS
+) -> tuple[str, int] | None:
+    """The first delimiter under which `least` of the lines fit, and the first line that does.
+
+    >>> sniff(["Speakers, by room", "ann;1", "bob;2"], lambda fields: len(fields) > 1, 2)
+    (';', 1)
+    """
+    for delimiter in delimiters:
+        fitting = [i for i, line in enumerate(top) if fits(cells(line, delimiter))]
+        if len(fitting) >= least:
+            return delimiter, fitting[0]
+    return None
 
 
 def locate(written: str, *folders: Path) -> str:

@@ -1,6 +1,5 @@
 """Enrolment lists and trial lists, in Kaldi's and VoxCeleb's forms."""
 
-import csv
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -8,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from daskspk.arrays import Array
-from daskspk.corpus.files import numbered, stem
+from daskspk.corpus.files import cells, numbered, sniff, stem
 from daskspk.corpus.manifest import Utterance
 from daskspk.errors import DaskspkError, refuse
 
@@ -43,16 +42,9 @@ class Finder:
 def rows(path: str) -> Iterator[tuple[int, list[str]]]:
     """Fields parted by white space, or by the tabs, commas or semicolons of a spreadsheet."""
     top = [line for _, line in islice(numbered(path), 2 * MAX_TITLE_ROWS)]
-    delimiter = next((d for d in "\t;," if 2 * sum(d in line for line in top) > len(top)), " ")
+    delimiter, _ = sniff(top, lambda fields: len(fields) > 1, len(top) // 2 + 1) or (" ", 0)
     for number, line in numbered(path):
-        if '"' in line:
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        elif delimiter == " ":
-            yield number, line.split()
-            continue
-        else:
-            fields = line.split(delimiter)
-        if fields := [text for field in fields if (text := field.strip())]:
+        if fields := list(filter(None, cells(line, delimiter))):
             yield number, fields
 
 

@@ -2,14 +2,15 @@
 
 import csv
 import math
+import sys
 import unicodedata
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from daskspk.audio.decoding import Origin
-from daskspk.corpus.files import lines, locate, stem
-from daskspk.corpus.manifest import Utterance, gender_of
+from daskspk.corpus.files import DELIMITERS, lines, locate, sniff, stem
+from daskspk.corpus.manifest import Utterance, column_names, gender_of
 from daskspk.errors import DaskspkError, refuse
 from daskspk.paths import path_of
 
@@ -26,16 +27,28 @@ COLUMNS = {
     "channel": (),
 }
 HEADINGS = {other: name for name, others in COLUMNS.items() for other in (name, *others)}
-DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 30
-SURPLUS = "surplus"
 
 
 def read_table(path: str) -> list[Utterance]:
     utterances, problems, folder = [], [], path_of(path).parent
-    for number, row in _rows(path):
+    _, headings = next(rows := _rows(path))
+    header = _names(headings)
+    if twice := [name for name in COLUMNS if header.count(name) > 1]:
+        raise DaskspkError(f"{path} has two columns for {twice[0]}; rename one")
+    others = [i for i, heading in enumerate(headings) if heading and not header[i]]
+    columns = column_names(headings[i] for i in others)
+    for number, row in rows:
+        # Tables that were joined end to end repeat their header.
+        if not any(row) or (row[0].lower() in HEADINGS and _names(row) == header):
+            continue
         try:
-            utterances.append(_utterance(row, folder))
+            if any(row[len(header) :]):
+                raise ValueError("it has more cells than the header; put quotes round such a path")
+            # Most values come up many times, and interning stores each of them once.
+            values = tuple(sys.intern(row[i]) if i < len(row) else "" for i in others)
+            named = dict(zip(header, row, strict=False))
+            utterances.append(_utterance(named, folder, columns, values))
         except ValueError as error:
             problems.append(f"line {number}: {error}")
     refuse(f"{path} has rows to mend", problems)
@@ -60,9 +73,9 @@ def excerpt(origin: Origin, start: float, end: float | None, channel: int | None
     return Origin(origin.path, start, end, channel, origin.is_command)
 
 
-def _utterance(row: dict[str, str], folder: Path) -> Utterance:
-    if row[SURPLUS]:
-        raise ValueError("it has more cells than the header; put quotes round such a path")
+def _utterance(
+    row: dict[str, str], folder: Path, columns: tuple[str, ...], values: tuple[str, ...]
+) -> Utterance:
     if empty := [name for name in ("path", "speaker") if not row.get(name)]:
         raise ValueError(f"it has no {empty[0]}")
     start, end = (seconds(row[k], k) if row.get(k) else None for k in ("start", "end"))
@@ -77,34 +90,24 @@ def _utterance(row: dict[str, str], folder: Path) -> Utterance:
     gender, split = gender_of(row.get("gender", "")), row.get("split", "").lower()
     # Names that look alike must not make two speakers of one.
     speaker = " ".join(unicodedata.normalize("NFC", row["speaker"]).split())
-    return Utterance(row.get("id") or file + part, speaker, origin, recording, gender, split)
+    name = row.get("id") or file + part
+    return Utterance(name, speaker, origin, recording, gender, split, 0, columns, values)
 
 
-def _rows(path: str) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
+    """The header, which is the line that names path and speaker, and then the rows below it."""
     text = lines(path)
     top = list(islice(text, MAX_TITLE_ROWS))
     try:
-        above, delimiter, header = _header(top, path)
+        found = sniff(top, lambda row: {"path", "speaker"} <= set(_names(row)), 1, DELIMITERS + "|")
+        if not found:
+            raise DaskspkError(f'{path} needs a header row with the columns "path" and "speaker"')
+        delimiter, above = found
         reader = csv.reader(chain(top[above:], text), delimiter=delimiter, skipinitialspace=True)
-        for cells in ([cell.strip() for cell in row] for row in reader):
-            # Tables that were joined end to end repeat their header.
-            if any(cells) and not (cells[0].lower() in HEADINGS and _names(cells) == header):
-                row = dict(zip(header, cells, strict=False))
-                yield above + reader.line_num, row | {SURPLUS: "".join(cells[len(header) :])}
+        for row in reader:
+            yield above + reader.line_num, [cell.strip() for cell in row]
     except csv.Error as error:
         raise DaskspkError(f"{path} is not a table ({error}); look for an open quote") from None
-
-
-def _header(top: list[str], path: str) -> tuple[int, str, list[str]]:
-    """The line that names path and speaker, which also shows the delimiter."""
-    for number, line in enumerate(top, 1):
-        for delimiter in DELIMITERS:
-            names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-            if "path" in names and "speaker" in names:
-                if twice := [name for name in COLUMNS if names.count(name) > 1]:
-                    raise DaskspkError(f"{path} has two columns for {twice[0]}; rename one")
-                return number, delimiter, names
-    raise DaskspkError(f'{path} needs a header row with the columns "path" and "speaker"')
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -1,6 +1,8 @@
 """The raw scores and the record of each mixture, written beside the cube a cell at a time."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 import xarray as xr
@@ -10,6 +12,7 @@ from zarr.storage import LocalStore
 from daskspk.arrays import Array
 from daskspk.conditions.base import Condition
 from daskspk.conditions.batch import NOISE_FILE, NOISE_GAIN, NOISE_OFFSET
+from daskspk.corpus.manifest import Utterance
 from daskspk.engine.plan import Plan, Repeat
 from daskspk.results.trials import IS_TARGET, TRIAL_MODEL, TRIAL_TEST
 from daskspk.store import Artefact, Store
@@ -74,6 +77,10 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
         {
             name: (dims, np.concatenate([p[name][1] for p in parts], axis=-1))
             for name, (dims, _) in parts[0].items()
+        }
+        | {
+            name: (name.partition("_")[0], np.array(each, object))
+            for name, each in metadata_of(plan).items()
         },
         {
             "noise": ("condition", np.array([name or "clean" for name in noises], object)),
@@ -81,6 +88,31 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
             "channel": ("condition", np.array(channels, object)),
         },
     )
+
+
+def metadata_of(plan: Plan) -> dict[str, list[str]]:
+    """`test_NAME` and `model_NAME`, for each name that some test or model has a value for."""
+    listed = [fold.protocol.trials for repeat in plan.repeats.values() for fold in repeat.folds]
+    tests = _columns([test for each in listed for test in each.tests])
+    models = [model.utterances for each in listed for model in each.models]
+    enrolled = _columns([utterance for own in models for utterance in own])
+    spans = list(pairwise(accumulate(map(len, models), initial=0)))
+    found = {}
+    for name, values in tests.items():
+        if any(values) or any(enrolled[name]):
+            found[f"test_{name}"] = values
+            # A model has a value only where all its utterances agree.
+            distinct = (set(enrolled[name][start:stop]) for start, stop in spans)
+            found[f"model_{name}"] = [own.pop() if len(own) == 1 else "" for own in distinct]
+    return found
+
+
+def _columns(utterances: Sequence[Utterance]) -> dict[str, list[str]]:
+    columns = defaultdict(list)
+    for utterance in utterances:
+        for name, value in utterance.metadata.items():
+            columns[name].append(value)
+    return columns
 
 
 def _mixtures(
