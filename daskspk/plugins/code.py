@@ -38,15 +38,22 @@ class Code:
         files: Sequence[str],
         resources: Mapping[str, float],
         folder: Path,
+        source: bytes | None = None,
     ) -> Code:
-        """Raises `ValueError` with the remedy. An argument that names a file declares it."""
+        """Raises `ValueError` with the remedy. An argument that names a file declares it.
+
+        `source` is the text of a module that has no file.
+        """
         module = call.partition(":")[0]
         if module == "__main__":
-            raise ValueError("workers cannot import a script or notebook; move it to a module")
+            raise ValueError(
+                "workers cannot import a script or notebook; move it to a module, or give the "
+                "function itself in place of its name"
+            )
         paths = {k: str(folder / v) for k, v in args.items() if _names_a_file(v, folder)}
         digests = {path: tree_digest(path) for path in [*files, *paths.values()]}
         home = next((f for f in (folder, Path.cwd()) if _files_of(module, f)), folder)
-        sources = dict(_local_sources(module, home, set()))
+        sources = {f"{module}.py": source} if source else dict(_local_sources(module, home, set()))
         if sum(map(len, sources.values())) > LARGEST_SOURCES:
             raise ValueError(f"{module} has over 8 MB of source; install it on the workers")
         installed = "" if sources else installed_digest(module)

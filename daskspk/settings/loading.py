@@ -2,12 +2,16 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from daskspk.errors import DaskspkError
 from daskspk.paths import absolute
+from daskspk.plugins.objects import call_of, is_importable
+from daskspk.settings.component import Component
 from daskspk.settings.experiment import Experiment
 from daskspk.settings.section import Section
 
@@ -29,10 +33,14 @@ def load(
     if isinstance(config, Experiment):
         values, file, folder = dict(vars(config)), config.file, config.folder
     elif isinstance(config, Mapping):
-        values, file, folder = dict(config), NO_FILE, Path.cwd()
+        modules: list[str] = []
+        values, file, folder = _plain(config, "", modules), NO_FILE, Path.cwd()
+        if modules:
+            listed = values.get("extensions", [])
+            values["extensions"] = [*([listed] if isinstance(listed, str) else listed), *modules]
     else:
         values, file, folder = read_toml(Path(config)), str(config), Path(config).absolute().parent
-    changes: dict[str, Any] = {"systems": systems} if systems else {}
+    changes: dict[str, Any] = {"systems": chosen} if (chosen := _plain(systems, "", [])) else {}
     for table, path in (("corpus", corpus), ("noise", noise)):
         if path is not None:
             given = values.get(table)
@@ -52,6 +60,35 @@ def file_of(experiment: Experiment) -> str:
     if experiment.file in ("", NO_FILE):
         return ""
     return absolute(experiment.folder / Path(experiment.file).name)
+
+
+def _plain(value: Any, key: str, extensions: list[str]) -> Any:
+    """What a TOML file would hold in place of Python's objects.
+
+    The module of any component class is added to `extensions`.
+
+    >>> _plain({"snr": np.arange(0, 10, 5), "seed": range(2), "path": Path("a")}, "", [])
+    {'snr': [0, 5], 'seed': [0, 1], 'path': 'a'}
+    """
+    if isinstance(value, Mapping):
+        return {name: _plain(each, str(name), extensions) for name, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        items = [_plain(each, key, extensions) for each in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if isinstance(value, Component):
+        raise DaskspkError(
+            f"{key}: give the class {type(value).__name__}, and its settings as keys"
+        )
+    if isinstance(value, type) and issubclass(value, Component):
+        if not is_importable(value):
+            raise DaskspkError(f"workers cannot import {value.__name__}; move it to a module")
+        extensions += [value.__module__] * (not value.__module__.startswith("daskspk."))
+        return value.name
+    if callable(value) and key.rpartition(".")[2] in ("enhancer", "embedder", "call"):
+        return call_of(value)
+    if hasattr(value, "__array__"):
+        return _plain(np.asarray(value).tolist(), key, extensions)
+    return fspath(value) if isinstance(value, PathLike) else value
 
 
 def _axes(values: dict[str, Any]) -> list[str]:

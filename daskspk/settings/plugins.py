@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_serializer, model
 
 from daskspk.errors import unknown
 from daskspk.plugins.code import Code
+from daskspk.plugins.objects import Pickled
 from daskspk.plugins.secrets import published
 from daskspk.settings.section import Location, Positive, Section, Several
 
@@ -23,8 +24,9 @@ class Plugin(Section):
     @model_validator(mode="after")
     def _find(self, info: ValidationInfo) -> Self:
         if self._code is None:
-            folder = (info.context or {}).get("folder", Path.cwd())
-            self._code = Code.find(self.call, self.args, self.files, self.resources, folder)
+            context = info.context or {}
+            folder, source = context.get("folder", Path.cwd()), context.get("source")
+            self._code = Code.find(self.call, self.args, self.files, self.resources, folder, source)
         return self
 
     @field_serializer("args")
@@ -49,14 +51,21 @@ def named(kind: str, built_in: Collection[str] = ()) -> Callable[[Any, Validatio
         if isinstance(value, Plugin) or (isinstance(value, str) and value in built_in):
             return value
         table = value if isinstance(value, dict) else {"call": value}
-        if not isinstance(call := table.get("call"), str):
-            raise ValueError('should be a name, "module:function", or a table with the key call')
-        if ":" not in call:
-            offered = {point.name: point.value for point in entry_points(group=f"daskspk.{kind}s")}
-            if call not in offered:
-                choices = [*built_in, *offered, "module:function"]
-                raise ValueError(unknown(kind, call, choices))
-            table = table | {"call": offered[call]}
-        return Plugin.model_validate(table, context=info.context)
+        return named_plugin(table, kind, built_in, info.context or {})
 
     return read
+
+
+def named_plugin(
+    table: dict[str, Any], kind: str, built_in: Collection[str], context: dict[str, Any]
+) -> Plugin:
+    """From a table whose `call` may be an entry point's name. Raises `ValueError`."""
+    if not isinstance(call := table.get("call"), str):
+        raise ValueError('should be a name, "module:function", or a table with the key call')
+    if ":" not in call:
+        offered = {point.name: point.value for point in entry_points(group=f"daskspk.{kind}s")}
+        if call not in offered:
+            raise ValueError(unknown(kind, call, [*built_in, *offered, "module:function"]))
+        table = table | {"call": offered[call]}
+    source = call.source if isinstance(call, Pickled) else None
+    return Plugin.model_validate(table, context=context | {"source": source})
