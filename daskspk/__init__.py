@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
-    from daskspk import enhance, extend, metrics, report, sparse
+    from daskspk import enhance, extend, metrics, report, sparse, testing
+    from daskspk.api.comparison import compare
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
     from daskspk.api.runs import check, evaluate, plan, submit
     from daskspk.engine.status import open_cube, status
-    from daskspk.report.comparison import compare
 
 __all__ = [
     "DaskspkError",
@@ -34,13 +34,14 @@ __all__ = [
     "sparse",
     "status",
     "submit",
+    "testing",
 ]
 _MODULES = {
     **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api.runs"),
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
-    "compare": "report.comparison",
+    "compare": "api.comparison",
 }
 
 

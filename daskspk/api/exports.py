@@ -1,76 +1,143 @@
 """Results out to other programs, and other toolkits' scores in."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import xarray as xr
 
 from daskspk.api import runs
+from daskspk.api.selection import Selection, folder_of, selection_of
 from daskspk.engine.audio_export import export_audio
 from daskspk.engine.cube_layout import CubeLayout
+from daskspk.engine.dask.cluster import Cluster
+from daskspk.engine.plan import Plan
 from daskspk.engine.preparation import Request
+from daskspk.engine.progress import Progress
 from daskspk.engine.publishing import setup_at
 from daskspk.engine.recalling import experiment_of, store_of
 from daskspk.errors import DaskspkError, unknown
 from daskspk.paths import Place, absolute, is_url
 from daskspk.report import formats
-from daskspk.settings import Experiment
 from daskspk.store.results import Results, location, open_results
 
-OVERRIDES = ("corpus", "noise", "systems", "max_speakers")
 SUFFIXES = {".csv": "csv", ".tex": "latex", ".md": "markdown", ".nc": "netcdf"}
 FORMATS = (*SUFFIXES.values(), "kaldi", "audio")
 
 
 def export(
-    out: Place,
+    out: Place | xr.Dataset,
     to: Place,
     format: str | None = None,
     *,
     metric: str | None = None,
     pcm16: bool = False,
-    **options: Any,
+    client: Cluster = None,
+    store: Place | None = None,
+    corpus: Place | None = None,
+    noise: Place | None = None,
+    workers: int | None = None,
+    progress: Progress | bool | None = None,
 ) -> None:
-    """Write the results in OUT in another form; by default, the one that `to`'s suffix shows.
+    """Write results in a form that other programs read.
 
-    "kaldi" (scores and trials) and "audio" (what the systems heard) make a folder. The audio is
-    mixed again from the run's corpus and store, for which `options` are as in `evaluate`.
+    The formats "kaldi" and "audio" need results that a run wrote to disk. Audio is mixed again from
+    the run's corpus, and the arguments from `pcm16` on are for that alone.
+
+    Args:
+        out: A results folder, or a cube from `evaluate`, `open_cube` or `xarray.open_zarr`. If you
+            have selected from the cube with `sel` or `isel`, only that part is written. A table of
+            only some noisy cells has no pooled figure, and no interval for its mean.
+        to: The file to write; or for "kaldi" and "audio", a new folder.
+        format: "csv", "latex", "markdown", "netcdf", "kaldi" (scores and trials) or "audio" (what
+            the systems heard). The default follows the suffix of `to`.
+        metric: The metric of a LaTeX or Markdown table. The default is accuracy or EER, by the
+            task.
+        pcm16: Write 16-bit audio, which Kaldi's programs read, in place of the exact float32.
+        client: A Dask client, a scheduler's address or a cluster profile. The default is local
+            workers.
+        store: The store to use. The default is that of the run.
+        corpus: Where the run's corpus is now, if it has moved.
+        noise: Where its noise is now, if that has moved.
+        workers: How many local worker processes to start. The default is one for each core.
+        progress: Whether to show progress bars, as in `evaluate`.
+
+    Raises:
+        DaskspkError: If the results are damaged, or what the format needs cannot be found.
     """
     if is_url(place := absolute(to)):
         raise DaskspkError(f"an export goes to this machine's disk; give a path in place of {to}")
-    # Damage must show before anything is written.
-    (results := Results.at(out)).verify()
-    cube, path = results.open(), Path(place)
-    format = format or SUFFIXES.get(Path(to).suffix.lower())
+    path, format = Path(place), format or SUFFIXES.get(Path(to).suffix.lower())
     if format not in FORMATS:
         raise DaskspkError(
             unknown("format", format, FORMATS)
             if format
             else f"choose a format: {', '.join(FORMATS)}"
         )
-    if format in ("kaldi", "audio") and path.exists() and (path.is_file() or any(path.iterdir())):
+    makes_folder = format in ("kaldi", "audio")
+    if makes_folder or not isinstance(out, xr.Dataset):
+        # Damage must show before anything is written.
+        (results := Results.at(folder := folder_of(out))).verify()
+    if makes_folder and path.exists() and (path.is_file() or any(path.iterdir())):
         raise DaskspkError(f"{path} is not an empty folder; choose a new one")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if format in ("csv", "netcdf"):
+        write = formats.write_csv if format == "csv" else formats.write_netcdf
+        write(out.compute() if isinstance(out, xr.Dataset) else results.open(), path)
+        return
+    chosen = selection_of(out, saved=makes_folder)
     if format == "audio":
-        _export_audio(out, cube, path, pcm16, options)
+        if "audio" not in chosen.cube.attrs:
+            raise DaskspkError(
+                f"{folder} was made by an earlier daskspk, which mixed the audio in another way; "
+                "run the experiment again, and export those results"
+            )
+        experiment = experiment_of(folder, chosen.cube, corpus=corpus, noise=noise)
+        store = store or store_of(folder, chosen.cube)
+        with runs.planning(experiment, client, store, workers, progress) as (prepared, cluster):
+            export_audio(_chosen_audio(prepared.checked(), chosen), cluster.store, path, pcm16)
     elif format == "kaldi":
-        formats.write_kaldi(cube, results.open("scores"), path)
-    elif format == "netcdf":
-        cube.drop_encoding().to_netcdf(path, engine="scipy")
-    elif format == "csv":
-        formats.write_csv(cube, path)
+        scores = results.open("scores")
+        grid = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
+        wanted = [chosen.has(noise=n, snr=snr, channel=c) for n, snr, c in grid]
+        formats.write_kaldi(chosen.cube, scores.isel(condition=wanted), path)
     else:
         render = formats.latex if format == "latex" else formats.markdown
-        path.write_text(render(cube, results.open("draws"), metric), "utf-8")
+        path.write_text(render(chosen.cube, chosen.draws, metric), "utf-8")
 
 
-def score(out: Place, name: str, folder: Place, **options: Any) -> xr.Dataset:
-    """Add a system to the results in OUT, from scores made on its exported audio.
+def score(
+    out: Place,
+    name: str,
+    folder: Place,
+    *,
+    client: Cluster = None,
+    store: Place | None = None,
+    corpus: Place | None = None,
+    noise: Place | None = None,
+    redo: Sequence[str] = (),
+    workers: int | None = None,
+    progress: Progress | bool | None = None,
+) -> xr.Dataset:
+    """Add a system to some results, from scores that another toolkit made on their exported audio.
 
-    Each condition's folder holds a file `scores`. The other systems stay as they are, and the cube
-    that is returned has them too. `options` are as in `evaluate`.
+    Args:
+        out: The results folder. Its other systems stay as they are.
+        name: The name of the new system.
+        folder: It has a folder for each condition, with a file `scores` of lines `MODEL TEST
+            SCORE`.
+        client: A Dask client, a scheduler's address or a cluster profile. The default is local
+            workers.
+        store: The store to use. The default is that of the run.
+        corpus: Where the run's corpus is now, if it has moved.
+        noise: Where its noise is now, if that has moved.
+        redo: Systems to compute again, even if the store has their work.
+        workers: How many local worker processes to start. The default is one for each core.
+        progress: Whether to show progress bars, as in `evaluate`.
+
+    Returns:
+        The cube of all the systems that are now in `out`.
     """
     (results := Results.at(out)).verify()
     cube, setup = results.open(), setup_at(location(out))
@@ -78,36 +145,22 @@ def score(out: Place, name: str, folder: Place, **options: Any) -> xr.Dataset:
     taken = name in (*cube.system.values, *known["systems"], *known["system"])
     if taken and "scores" not in known["system"].get(name, {}):
         raise DaskspkError(f"{out} has a system called {name} already; choose another name")
-    experiment, store = _recalled(out, cube, options)
+    experiment = experiment_of(out, cube, corpus=corpus, noise=noise)
     update = {"systems": (name,), "system": {name: {"scores": absolute(folder)}}}
-    request = Request.of(experiment.model_copy(update=update), options.pop("redo", ()))
-    runs.run_to(
-        replace(runs.destination(experiment, store, out), adds_to=setup), request, **options
-    )
+    request = Request.of(experiment.model_copy(update=update), redo)
+    to = runs.destination(experiment, store or store_of(out, cube), out)
+    runs.run_to(replace(to, adds_to=setup), request, client, workers, progress)
     return open_results(out)
 
 
-def _export_audio(
-    out: Place, cube: xr.Dataset, to: Path, pcm16: bool, options: dict[str, Any]
-) -> None:
-    if "audio" not in cube.attrs:
+def _chosen_audio(plan: Plan, chosen: Selection) -> Plan:
+    """The plan's seeds and conditions that are selected, if its audio is still the same."""
+    today = CubeLayout.of(plan).attributes
+    if any(today[name] != chosen.cube.attrs[name] for name in ("trials", "audio")):
         raise DaskspkError(
-            f"{out} was made by an earlier daskspk, which mixed the audio in another way; run the "
-            "experiment again, and export those results"
+            "the audio would not be what the systems heard: the corpus, the noise or daskspk has "
+            "changed. Name the same files with --corpus and --noise, or run the experiment again"
         )
-    experiment, store = _recalled(out, cube, options)
-    with runs.planning(experiment, store=store, **options) as (prepared, cluster):
-        today = CubeLayout.of(plan := prepared.checked()).attributes
-        if any(today[name] != cube.attrs[name] for name in ("trials", "audio")):
-            raise DaskspkError(
-                f"the audio would not be what the systems in {out} heard: the corpus, the noise or "
-                "daskspk has changed. Name the same files with --corpus and --noise, or run the "
-                "experiment again"
-            )
-        export_audio(plan, cluster.store, to, pcm16)
-
-
-def _recalled(out: Place, cube: xr.Dataset, options: dict[str, Any]) -> tuple[Experiment, Place]:
-    """The experiment and its store. The options that override them are taken out of `options`."""
-    overrides = {name: options.pop(name) for name in OVERRIDES if name in options}
-    return experiment_of(out, cube, **overrides), options.pop("store", None) or store_of(out, cube)
+    conditions = [each for each in plan.conditions if chosen.has(**each._asdict())]
+    repeats = {seed: each for seed, each in plan.repeats.items() if chosen.has(seed=seed)}
+    return replace(plan, conditions=conditions, repeats=repeats)

@@ -1,19 +1,19 @@
 """The functions that programs call to run experiments."""
 
-import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import xarray as xr
 from distributed import Client, Future
 
+from daskspk.api.estimate import RunEstimate
+from daskspk.api.progress import shown
 from daskspk.engine import run as engine
 from daskspk.engine.check_report import CheckReport, check_report
 from daskspk.engine.dask.cluster import Cluster, Workers
 from daskspk.engine.dask.driver import missing, with_retries
-from daskspk.engine.estimates import Estimate, estimate
+from daskspk.engine.estimates import estimate
 from daskspk.engine.preparation import Prepared, Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.engine.publishing import Destination
@@ -25,11 +25,6 @@ from daskspk.settings import Experiment
 from daskspk.settings.loading import Config, file_of, load
 from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
-
-
-class _Printed(Progress):
-    def say(self, text: str) -> None:
-        print(text, file=sys.stderr)
 
 
 def evaluate(
@@ -44,25 +39,42 @@ def evaluate(
     max_speakers: int | None = None,
     redo: Sequence[str] = (),
     workers: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> xr.Dataset:
     """Run an experiment, and return its cube of system × noise × SNR.
 
-    `config` is a TOML file, or a dict of the same shape; `corpus`, `noise`, `systems` and
-    `max_speakers` override it. `client` is a Dask client, a scheduler's address or a cluster
-    profile; without one, `workers` processes start on this machine if there is work to do.
-    Finished work is kept in `store`, and used again unless `redo` names its system. With `out`,
-    the cube and raw scores go to OUT/results.zarr and the report to OUT/report.html.
+    Args:
+        config: A TOML file, or a dict of the same shape. A dict may hold NumPy arrays, ranges and
+            paths, and a function or a class as an `enhancer` or an `embedder`.
+        client: A Dask client, a scheduler's address or a cluster profile. The default is local
+            workers.
+        out: A folder or URL for `results.zarr` and `report.html`. Systems from earlier runs of the
+            same experiment stay there. Figures that would be replaced are kept in `previous.zarr`.
+        store: The folder or URL where finished work is kept. The default is `daskspk-store`.
+        corpus: A path to use in place of the experiment's `corpus.path`.
+        noise: A path to use in place of its `noise.path`.
+        systems: The systems to use in place of its `systems`.
+        max_speakers: Use at most this many speakers in each role.
+        redo: Systems to compute again, even if the store has their work.
+        workers: How many local worker processes to start. The default is one for each core.
+        progress: Whether to show progress bars. By default they show in a terminal or a notebook.
+            Notes, such as where earlier results were put, are printed either way. A `Progress`
+            object gets both in place of the screen.
 
-    The cube that is returned has the systems of this call. Those of earlier runs of the same
-    experiment stay in OUT beside them, and `open_cube` gives them all. Figures that the run would
-    replace are kept in OUT/previous.zarr. `progress` is told, or else standard error.
+    Returns:
+        The cube of this call's systems. `open_cube(out)` also has those of earlier runs.
 
-    Raises `DaskspkError` for anything that the user can mend.
+    Raises:
+        DaskspkError: For anything that you can mend. The message gives the cause and the remedy.
+
+    Warns:
+        SystemFailedWarning: If a system failed. Its cells are NaN, and the others are complete.
     """
-    overrides = {"corpus": corpus, "noise": noise, "systems": systems, "max_speakers": max_speakers}
-    request = Request.of(load(config, **overrides), redo)  # type: ignore[arg-type]
-    return run_to(destination(request.experiment, store, out), request, client, workers, progress)
+    experiment = load(
+        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
+    )
+    request = Request.of(experiment, redo)
+    return run_to(destination(experiment, store, out), request, client, workers, progress)
 
 
 def run_to(
@@ -70,11 +82,12 @@ def run_to(
     request: Request,
     client: Cluster = None,
     workers: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> xr.Dataset:
     """`evaluate`, once its arguments are checked."""
     with (
-        Journal(to.store, to.out, progress or _Printed()) as journal,
+        shown(progress) as display,
+        Journal(to.store, to.out, display) as journal,
         Workers(to.store, journal, client, workers) as cluster,
     ):
         cube = engine.run(request, to, cluster, journal)
@@ -90,18 +103,37 @@ def submit(
     *,
     out: Place | None = None,
     store: Place | None = None,
+    corpus: Place | None = None,
+    noise: Place | None = None,
+    systems: Sequence[str] | None = None,
+    max_speakers: int | None = None,
     redo: Sequence[str] = (),
-    progress: Progress | None = None,
-    **overrides: Any,
+    progress: Progress | bool | None = None,
 ) -> Future[xr.Dataset]:
-    """Upload the audio, and leave the rest to a scheduler that is already running.
+    """Upload the audio, and leave the rest of a run to a scheduler that is already running.
 
-    Returns a future of the cube. The run goes on if the future is dropped or this process ends,
-    so the workers must be able to write to `out`. The rest is as in `evaluate`.
+    The run goes on if the future is dropped or this process ends. `status` follows it.
+
+    Args:
+        config: A TOML file, or a dict of the same shape.
+        client: A Dask client, a scheduler's address, or a profile that connects to one.
+        out: A folder or URL for the results. The workers must be able to write there.
+        store: The folder or URL where finished work is kept. The default is `daskspk-store`.
+        corpus: A path to use in place of the experiment's `corpus.path`.
+        noise: A path to use in place of its `noise.path`.
+        systems: The systems to use in place of its `systems`.
+        max_speakers: Use at most this many speakers in each role.
+        redo: Systems to compute again, even if the store has their work.
+        progress: Whether to show progress bars, as in `evaluate`.
+
+    Returns:
+        A Dask future of the cube.
     """
-    request = Request.of(load(config, **overrides), redo)
-    to = destination(request.experiment, store, out)
-    with Journal(to.store, to.out, progress or Progress()) as journal:
+    experiment = load(
+        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
+    )
+    request, to = Request.of(experiment, redo), destination(experiment, store, out)
+    with shown(progress) as display, Journal(to.store, to.out, display) as journal:
         cluster = Workers(to.store, journal, client)  # left open, for the future's sake
         if cluster.profile and not cluster.profile.is_standing:
             raise DaskspkError(
@@ -112,42 +144,100 @@ def submit(
     return engine.hand_over(planned, to, cluster)
 
 
-def check(config: Config, client: Cluster = None, **options: Any) -> CheckReport:
-    """Summarise the data of an experiment, or at a path, and list all that would stop a run.
+def check(
+    config: Config,
+    client: Cluster = None,
+    *,
+    store: Place | None = None,
+    corpus: Place | None = None,
+    noise: Place | None = None,
+    systems: Sequence[str] | None = None,
+    max_speakers: int | None = None,
+    workers: int | None = None,
+    progress: Progress | bool | None = None,
+) -> CheckReport:
+    """Summarise an experiment's data, and list all that would stop a run.
 
-    The audio is decoded into `store`, where a run will find it. The rest is as in `evaluate`.
+    The audio is decoded into the store, where a run will find it.
+
+    Args:
+        config: A TOML file, a dict of the same shape, or just the path of a corpus.
+        client: A Dask client, a scheduler's address or a cluster profile. The default is local
+            workers.
+        store: The folder or URL where finished work is kept. The default is `daskspk-store`.
+        corpus: A path to use in place of the experiment's `corpus.path`.
+        noise: A path to use in place of its `noise.path`.
+        systems: The systems to use in place of its `systems`.
+        max_speakers: Use at most this many speakers in each role.
+        workers: How many local worker processes to start. The default is one for each core.
+        progress: Whether to show progress bars, as in `evaluate`.
+
+    Returns:
+        A report that prints as a table. Its `problems` are empty if a run can start.
     """
     data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
     if data_only:
         config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
-    with planning(config, client, **options) as (prepared, _):
+    experiment = load(
+        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
+    )
+    with planning(experiment, client, store, workers, progress) as (prepared, _):
         return check_report(prepared, with_protocol=not data_only)
 
 
-def plan(config: Config, client: Cluster = None, **options: Any) -> Estimate:
-    """The tasks of a run, by stage, and what those that are not cached will cost.
+def plan(
+    config: Config,
+    client: Cluster = None,
+    *,
+    store: Place | None = None,
+    corpus: Place | None = None,
+    noise: Place | None = None,
+    systems: Sequence[str] | None = None,
+    max_speakers: int | None = None,
+    workers: int | None = None,
+    progress: Progress | bool | None = None,
+) -> RunEstimate:
+    """List the tasks of a run by stage, and what those that are not cached will cost.
 
     It decodes the audio as `check` does, since costs follow from durations.
+
+    Args:
+        config: A TOML file, or a dict of the same shape.
+        client: A Dask client, a scheduler's address or a cluster profile. The default is local
+            workers.
+        store: The folder or URL where finished work is kept. The default is `daskspk-store`.
+        corpus: A path to use in place of the experiment's `corpus.path`.
+        noise: A path to use in place of its `noise.path`.
+        systems: The systems to use in place of its `systems`.
+        max_speakers: Use at most this many speakers in each role.
+        workers: How many local worker processes to start. The default is one for each core.
+        progress: Whether to show progress bars, as in `evaluate`.
+
+    Returns:
+        An estimate that prints as a table, and has `cpu_seconds`, `storage_bytes`, `memory_bytes`
+        and `stages`.
     """
-    with planning(config, client, **options) as (prepared, cluster):
+    experiment = load(
+        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
+    )
+    with planning(experiment, client, store, workers, progress) as (prepared, cluster):
         planned = prepared.checked()
-        return estimate(planned, missing(planned.targets, cluster.store))
+        return RunEstimate(dict(estimate(planned, missing(planned.targets, cluster.store)).stages))
 
 
 @contextmanager
 def planning(
     config: Config,
     client: Cluster = None,
-    *,
     store: Place | None = None,
     workers: int | None = None,
-    progress: Progress | None = None,
-    **overrides: Any,
+    progress: Progress | bool | None = None,
 ) -> Iterator[tuple[Prepared, Workers]]:
     """A run as far as its plan."""
-    request, kept = Request.of(load(config, **overrides)), Store.open(store or DEFAULT_STORE)
+    request, kept = Request.of(load(config)), Store.open(store or DEFAULT_STORE)
     with (
-        Journal(kept, None, progress or Progress()) as journal,
+        shown(progress) as display,
+        Journal(kept, None, display) as journal,
         Workers(kept, journal, client, workers) as cluster,
     ):
         yield with_retries(lambda: prepare(request, kept, cluster, journal), kept), cluster

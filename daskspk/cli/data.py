@@ -16,10 +16,8 @@ from daskspk.cli.options import overrides, store_option, workers_option
 def check(config: str, **options: Any) -> None:
     """Summarise an experiment's data, or a corpus, and name every problem."""
     from daskspk.api import runs
-    from daskspk.cli.terminal import Bars
 
-    with Bars() as bars:
-        found = runs.check(config, progress=bars, **options)
+    found = runs.check(config, progress=True, **options)
     click.echo("\n".join(found.summary))
     if found.problems:
         raise click.ClickException("\n".join(found.problems))

@@ -48,11 +48,9 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
         _evaluate(config, out, **options)
         return
     from daskspk.api import runs
-    from daskspk.cli.terminal import Bars
 
     del options["workers"]
-    with Bars() as bars:
-        runs.submit(config, out=out, progress=bars, **options).client.close()
+    runs.submit(config, out=out, progress=True, **options).client.close()
     click.echo(f"Submitted. Follow it with: daskspk status {shlex.quote(out)}")
 
 
@@ -64,11 +62,8 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
 def plan(config: str, **options: Any) -> None:
     """List a run's stages and tasks, what is cached, and what the rest will cost."""
     from daskspk.api import runs
-    from daskspk.cli.terminal import Bars, print_estimate
 
-    with Bars() as bars:
-        estimate = runs.plan(config, progress=bars, **options)
-    print_estimate(estimate)
+    click.echo(runs.plan(config, progress=True, **options))
 
 
 @click.command()
@@ -103,7 +98,8 @@ def systems(name: str | None) -> None:
 
 def _evaluate(config: str | Path, out: str, **options: Any) -> None:
     from daskspk.api import runs
-    from daskspk.cli.terminal import Bars, print_results
+    from daskspk.api.progress import Bars
+    from daskspk.cli.terminal import print_results
     from daskspk.store.results import beside, location, open_results
 
     with Bars() as bars, warnings.catch_warnings():

@@ -32,9 +32,9 @@ def show(out: str, metric: str | None, intervals: bool) -> None:
 @click.option("--by-condition", is_flag=True, help="In every cell, and not just their mean.")
 def compare(**options: Any) -> None:
     """Say which systems really differ: within OUT, or between it and OTHER."""
-    from daskspk.cli.terminal import print_table
-    from daskspk.report import comparison
+    from daskspk.api import comparison
     from daskspk.report.tables import comparison_table
+    from daskspk.report.text import print_table
 
     print_table(comparison_table(comparison.compare(**options)))
 
@@ -83,8 +83,6 @@ def export(**options: Any) -> None:
 def score(out: str, name: str, folder: str, **options: Any) -> None:
     """Add a system NAME to the results in OUT, from the files FOLDER/CONDITION/scores."""
     from daskspk.api import exports
-    from daskspk.cli.terminal import Bars, print_results
+    from daskspk.cli.terminal import print_results
 
-    with Bars() as bars:
-        cube = exports.score(out, name, folder, progress=bars, **options)
-    print_results(cube, out)
+    print_results(exports.score(out, name, folder, progress=True, **options), out)

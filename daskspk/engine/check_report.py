@@ -7,42 +7,56 @@ from daskspk.corpus.manifest import by_speaker
 from daskspk.engine.preparation import Prepared
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CheckReport:
-    summary: list[str]
-    problems: list[str]  # empty if a run can start
+    """What `check` found. It prints as a table.
+
+    Attributes:
+        rows: Each subject, such as a corpus or a noise, and what was found about it.
+        problems: All that would stop a run. It is empty if one can start.
+    """
+
+    rows: list[tuple[str, str]]
+    problems: list[str]
+
+    @property
+    def summary(self) -> list[str]:
+        """The rows, as lines of text."""
+        return [f"{subject}: {text}" if subject else f"  {text}" for subject, text in self.rows]
+
+    def __repr__(self) -> str:
+        width = max((len(subject) for subject, _ in self.rows), default=0)
+        table = [f"{subject:<{width}}  {text}" for subject, text in self.rows]
+        return "\n".join([*table, "", *(self.problems or ["No problems found."])])
 
 
 def check_report(prepared: Prepared, *, with_protocol: bool) -> CheckReport:
     experiment = prepared.experiment
-    ingested, rate, lines = prepared.ingested, prepared.ingested.rate.audio, []
+    ingested, rate, rows = prepared.ingested, prepared.ingested.rate.audio, []
     for number, source in enumerate([experiment.corpus, *experiment.corpus.background]):
         if utterances := [u for u in ingested.manifest if u.corpus == number]:
             counts = [len(own) for own in by_speaker(utterances).values()]
             seconds = [ingested.clips[u.id].samples / rate for u in utterances]
-            lines += [
-                f"{source.path}: {len(counts):,} speakers, {len(utterances):,} utterances, "
-                f"{sum(seconds) / 3600:.2f} hours",
-                f"  {min(counts):,} to {max(counts):,} utterances a speaker, of {min(seconds):.1f} "
-                f"to {max(seconds):.1f} s (median {median(seconds):.1f} s)",
-            ]
-    if rates := [
-        f"{native:,} Hz ({count:,} files)" for native, count in sorted(ingested.file_rates.items())
-    ]:
-        lines.append(f"sample rates: {', '.join(rates)}; used at {rate:,} Hz")
+            size = f"{len(counts):,} speakers, {len(utterances):,} utterances"
+            each = f"{min(counts):,} to {max(counts):,} utterances a speaker"
+            lengths = f"{min(seconds):.1f} to {max(seconds):.1f} s (median {median(seconds):.1f} s)"
+            rows.append((source.path, f"{size}, {sum(seconds) / 3600:.2f} hours"))
+            rows.append(("", f"{each}, of {lengths}"))
+    if rates := [f"{own:,} Hz ({n:,} files)" for own, n in sorted(ingested.file_rates.items())]:
+        rows.append(("sample rates", f"{', '.join(rates)}; used at {rate:,} Hz"))
     for name, clips in ingested.noises.items():
         length = sum(clip.samples for clip in clips) / rate
-        lines.append(
-            f"noise {name}: " + (f"{len(clips):,} files, {length:,.0f} s" if clips else "generated")
-        )
+        text = f"{len(clips):,} files, {length:,.0f} s" if clips else "generated"
+        rows.append((f"noise {name}", text))
     if with_protocol and prepared.plan:
         for fold in prepared.plan.repeats[experiment.seed[0]].folds:
             protocol, trials = fold.protocol, fold.protocol.trials
-            lines.append(
-                f"protocol: {len(trials.models):,} models, {len(trials.tests):,} tests, "
+            text = (
+                f"{len(trials.models):,} models, {len(trials.tests):,} tests, "
                 f"{len(trials):,} trials; {len(protocol.background):,} background and "
                 f"{len(protocol.development):,} development utterances"
             )
+            rows.append(("protocol", text))
     if experiment.corpus.skip_bad_files:
-        lines += [f"skipped: {file}" for file in ingested.bad_files]
-    return CheckReport(lines, prepared.problems)
+        rows += [("skipped", file) for file in ingested.bad_files]
+    return CheckReport(rows, prepared.problems)

@@ -1,5 +1,6 @@
 """The groups beside the cube. Each system's part comes from the store, or from earlier results."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from daskspk.store import SCORES, Artefact, Store
 from daskspk.store.artefact import in_parallel, marks_of
 from daskspk.store.cube_schema import CELL, POOLED
 from daskspk.store.replacing import write_group
-from daskspk.store.results import Results
+from daskspk.store.results import COMPUTED, Results, location
 
 type Seconds = dict[str, dict[str, float]]  # by system and stage
 
@@ -66,23 +67,7 @@ class Computed:
         return figures(self.layout, self.store, self.causes)
 
     def draws(self) -> xr.Dataset:
-        layout, finished, variables = self.layout, self._finished, {}
-        drawn = [name for name, metric in layout.metrics.items() if metric["intervals"]]
-
-        def read(key: str) -> Array:
-            blank = np.full((len(drawn), DRAWS), np.nan, np.float32)
-            return Artefact(self.store, key)[DRAWN] if key in finished else blank
-
-        for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
-            values = np.array(in_parallel(read, layout.keys[kind], self.store))
-            shape = [len(layout.axes[d]) for d in dims]
-            for i, name in enumerate(drawn):
-                if not suffix or layout.metrics[name]["pooled"]:
-                    variables[name + suffix] = (
-                        (*dims, "draw"),
-                        values[:, i].reshape(*shape, DRAWS),
-                    )
-        return squeezed(xr.Dataset(variables, {n: labels(layout.axes[n]) for n in CELL}), layout)
+        return draws_of(self.layout, self.store)
 
     def scores(self, system: str, conditions: slice) -> Array:
         def read(key: str, size: int) -> Array:
@@ -117,6 +102,37 @@ class Saved:
 
 
 type Sources = Mapping[str, Computed | Saved]  # by system, in the cube's order
+
+
+def draws_of(layout: CubeLayout, store: Store) -> xr.Dataset:
+    """The figures under each draw of the bootstrap. A cell that is not in the store is NaN."""
+    finished, variables = store.finished(), {}
+    drawn = [name for name, metric in layout.metrics.items() if metric["intervals"]]
+
+    def read(key: str) -> Array:
+        blank = np.full((len(drawn), DRAWS), np.nan, np.float32)
+        return Artefact(store, key)[DRAWN] if key in finished else blank
+
+    for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
+        values = np.array(in_parallel(read, layout.keys[kind], store))
+        shape = [len(layout.axes[d]) for d in dims]
+        for i, name in enumerate(drawn):
+            if not suffix or layout.metrics[name]["pooled"]:
+                variables[name + suffix] = (
+                    (*dims, "draw"),
+                    values[:, i].reshape(*shape, DRAWS),
+                )
+    return squeezed(xr.Dataset(variables, {n: labels(layout.axes[n]) for n in CELL}), layout)
+
+
+def traceable(cube: xr.Dataset, layout: CubeLayout, store: Store, out: str | None) -> xr.Dataset:
+    """Note where the cube's groups can be found, for `compare` and `export`.
+
+    The note goes in `encoding`, so that the attributes are the same whatever the store.
+    """
+    cube.encoding = {COMPUTED: json.dumps([store.url, vars(layout)])}
+    cube.encoding |= {"source": location(out)} if out else {}
+    return cube
 
 
 def write_groups(sources: Sources, index: xr.Dataset, to: LocalStore) -> None:

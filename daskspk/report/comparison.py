@@ -9,36 +9,28 @@ import xarray as xr
 from daskspk.arrays import Array
 from daskspk.errors import DaskspkError, some, unknown
 from daskspk.metrics.intervals import ALPHA, differences
-from daskspk.paths import Place
 from daskspk.report import views
-from daskspk.store.results import open_results
 
 MAX_COMPARISONS = 100_000
 
 
-def compare(
-    out: Place,
-    other: Place | None = None,
+def paired_differences(
+    given: Sequence[tuple[xr.Dataset, xr.Dataset]],
+    metric: str | None,
+    systems: Sequence[str],
+    baseline: str | None,
     *,
-    metric: str | None = None,
-    systems: Sequence[str] = (),
-    baseline: str | None = None,
-    by_condition: bool = False,
+    by_condition: bool,
 ) -> xr.Dataset:
-    """Differences between systems, `first` less `second`, in their mean over the noisy cells.
-
-    Within OUT, every pair is compared, or each system with `baseline`. With `other`, a run on the
-    same trials, each system meets its namesake there; if there is none, all meet all. The 95%
-    intervals hold all together, and `significant` is true where one leaves out zero.
-    """
-    runs = [(open_results(o), open_results(o, "draws").load()) for o in (out, other or out)]
+    """What `daskspk.compare` returns, from the cube and the draws of one run or of two."""
+    runs, other = [given[0], given[-1]], len(given) > 1
     (cube, _), (theirs, _) = runs
     drawn = [name for name in views.metrics_in(cube) if all(name in draws for _, draws in runs)]
     if (shown := views.chosen_metric(cube, metric)) not in drawn:
         raise DaskspkError(f"{shown} has no intervals; choose from {', '.join(drawn)}")
     if cube.attrs["trials"] != theirs.attrs["trials"] or set(cube.dims) != set(theirs.dims):
         raise DaskspkError(
-            f"{out} and {other} have different trials, so cannot be paired; run both with the same "
+            "the two runs have different trials, so cannot be paired; run both with the same "
             "corpus, protocol, seeds and channels"
         )
     names, their_names = list(cube.system.values), list(theirs.system.values)
@@ -47,7 +39,7 @@ def compare(
     groups = [g[[shown]] for run in runs for g in run]
     groups = list(xr.align(*groups, join="inner", exclude=["system"]))
     if not all(groups[0].sizes.values()):
-        raise DaskspkError(f"{out} and {other} share no condition")
+        raise DaskspkError("the two runs share no condition")
     if groups[0][shown].size // len(names) * by_condition * len(pairs) > MAX_COMPARISONS:
         raise DaskspkError(f"that is over {MAX_COMPARISONS:,} comparisons; name a baseline")
     labels, values, draws = [], [], []

@@ -16,6 +16,7 @@ from daskspk.corpus.kaldi_names import (
     write_about,
     write_trials,
 )
+from daskspk.errors import DaskspkError
 from daskspk.report import views
 from daskspk.report.tables import Cell, Table, paper_table
 from daskspk.store.cube_schema import CELL
@@ -30,9 +31,18 @@ LATEX = {
 
 def write_csv(cube: xr.Dataset, path: Path) -> None:
     """A row for each cell. Clean speech has one, and not one for each noise."""
-    dims = [dim for dim in CELL if dim in cube.dims]
-    names = [name for name, values in cube.items() if set(values.dims) == set(dims)]
-    table = cube[names].reset_coords(drop=True).to_dataframe(dims).reset_index()
+    dims = [dim for dim in CELL if dim in cube.coords]
+    if lacking := [dim for dim in ("noise", "snr") if dim not in dims]:
+        raise DaskspkError(f"the cube has no {lacking[0]}; select from it without drop=True")
+    names = [
+        name for name, values in cube.items() if set(values.dims) == set(dims) & set(cube.dims)
+    ]
+    if scalars := [dim for dim in dims if dim not in cube.dims]:
+        # Means and counts may now have the dimensions of a cell too.
+        metrics = views.metrics_in(cube)
+        names = [name for name in names if re.sub("_(low|high)$", "", str(name)) in metrics]
+    cells = cube[sorted(names, key=str)].expand_dims(scalars)
+    table = cells.reset_coords(drop=True).to_dataframe(dims).reset_index()
     table.loc[np.isinf(table.snr), "noise"] = "clean"
     table = table.assign(snr_measure=views.measure_of(cube), sample_rate=views.rate_of(cube))
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -40,6 +50,13 @@ def write_csv(cube: xr.Dataset, path: Path) -> None:
         writer.writerow(table.columns)
         for row in table.drop_duplicates(dims).itertuples(index=False):
             writer.writerow(_inert(v) if isinstance(v, str) else v if v == v else "" for v in row)
+
+
+def write_netcdf(cube: xr.Dataset, path: Path) -> None:
+    texts = {
+        name: each.astype(object) for name, each in cube.coords.items() if each.dtype.kind == "T"
+    }
+    cube.assign_coords(texts).drop_encoding().to_netcdf(path, engine="scipy")
 
 
 def latex(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
@@ -83,13 +100,17 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
 
 
 def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
-    """CONDITION/trials and about, and CONDITION/SYSTEM.scores for each system that did not fail."""
+    """CONDITION/trials and about, and CONDITION/SYSTEM.scores for each system that did not fail.
+
+    It writes the cube's systems and seeds, in all the conditions that `scores` has.
+    """
+    scores = scores.sel(system=cube.system.values)
     axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
     models = kaldi_ids(scores.model_id.values)[scores.trial_model.values]
     names = kaldi_ids(scores.test_id.values)[tests]
     grid = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
     conditions = [condition_name(axes, n if snr < np.inf else None, snr, c) for n, snr, c in grid]
-    for seed in np.unique(scores.test_seed):
+    for seed in np.unique(cube.seed if "seed" in cube.dims else scores.test_seed):
         own = scores.test_seed.values[tests] == seed
         pairs, root = (models[own], names[own]), to / seed_folder(axes, seed)
         write_trials(*pairs, scores.is_target.values[own], [root / name for name in conditions])

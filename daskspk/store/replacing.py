@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
@@ -32,7 +33,11 @@ def write_group(values: xr.Dataset, to: LocalStore, group: str | None = None) ->
     """It takes a store, since xarray would read a path as a URL."""
     plain, codecs = values.drop_encoding(), {"compressors": [ZstdCodec(), Crc32cCodec()]}
     encoding = {name: dict(codecs) for name in plain.variables}
-    plain.to_zarr(to, group=group, consolidated=False, encoding=encoding)
+    # Labels have a fixed width. Text of any width comes back as NumPy's StringDType, on which
+    # xarray's `idxmin` fails.
+    texts = [name for name in plain.xindexes if plain[name].dtype.kind in "OT"]
+    labels = {n: (n, np.array(plain[n].values.tolist(), str), plain[n].attrs) for n in texts}
+    plain.assign_coords(labels).to_zarr(to, group=group, consolidated=False, encoding=encoding)
 
 
 @contextmanager

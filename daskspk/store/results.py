@@ -20,6 +20,7 @@ from daskspk.store.store import StorageError, Store, put, reaching
 NAME = "results.zarr"
 ROOT = "zarr.json"  # nothing opens without it, so it is removed first and written last
 GROUPS = ("scores", "draws", "cost")
+COMPUTED = "daskspk_run"  # in the encoding of a cube from `evaluate`: its store and its layout
 BESIDE = ("status.json", "partial.json", "report.html")
 
 
@@ -103,7 +104,7 @@ class Results:
     """A results.zarr in which no file is missing. Each is checked further as it is read."""
 
     def __init__(self, place: str) -> None:
-        self._files = files = CheckedFiles(place)
+        self._place, self._files = place, (files := CheckedFiles(place))
         if ROOT not in files:
             raise files.damaged(f"{ROOT} is missing")
         with self._decoding(ROOT):
@@ -142,6 +143,12 @@ class Results:
             if group == "scores" and not files.has_checksums:
                 first_release.check_scores(files, self.open(), opened)
             opened.attrs.pop("checksums", None)  # it describes the folder, and not the cube
+            # xarray cannot put NaN beside NumPy's own strings, as `idxmin` and `where` need to.
+            texts = {
+                n: opened[n].astype(object) for n in opened.xindexes if opened[n].dtype.kind in "TU"
+            }
+            opened = opened.assign_coords(texts)
+            opened.encoding["source"] = self._place  # as xarray.open_zarr notes it
             return opened if group == "scores" else opened.load()
 
     def verify(self) -> None:
