@@ -18,7 +18,7 @@ from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.groups import Computed, Saved, Sources, write_groups
 from daskspk.engine.merging import joined, loses_figures, updated
 from daskspk.engine.plan import Plan
-from daskspk.engine.raw_scores import index_of
+from daskspk.engine.raw_scores import index_of, metadata_of
 from daskspk.engine.status import Journal
 from daskspk.errors import DaskspkError
 from daskspk.paths import moved_with
@@ -80,6 +80,10 @@ def publish(
         replacing.settle(place)
         old = _earlier(place, store, new)
         cube, notes = _outcome(old, new, _setup(plan, layout), to, place)
+        # Metadata is in no key and no figure, but new metadata must still reach the results.
+        notes["metadata"] = (
+            old.notes.get("metadata") if to.adds_to else fingerprint(metadata_of(plan))
+        )
         is_current = bool(old.saved) and notes == old.notes
         record = next((each for each in old.records.values() if each.out == place), None)
         report = record.details.get("report") if record and notes == old.notes else None

@@ -17,8 +17,6 @@ from daskspk.store.store import DEFAULT_STORE
 
 def experiment_of(out: Place, cube: xr.Dataset, **overrides: Any) -> Experiment:
     """It has no systems: their plug-ins may be gone, and the cube hides their arguments."""
-    if overrides.get("systems"):
-        raise DaskspkError(f"the systems in {out} are not run again; leave out `systems`")
 
     def followed(value: Any) -> Any:
         if isinstance(value, dict):

@@ -8,6 +8,7 @@ from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.dask.driver import materialise, missing, with_retries
 from daskspk.engine.estimates import refuse_too_large
+from daskspk.engine.groups import traceable
 from daskspk.engine.plan import Inputs, Plan, make_plan
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
@@ -98,4 +99,4 @@ def _finish(plan: Plan, to: Destination, workers: Workers, journal: Journal) -> 
     if to.out:
         publish(plan, layout, cube, to, journal)
     journal.layout(None)
-    return cube
+    return traceable(cube, layout, store, to.out)

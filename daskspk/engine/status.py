@@ -130,7 +130,15 @@ class Journal(Progress):
 
 
 def status(out: Place) -> Status:
-    """How the last run into a results folder is getting on."""
+    """Say how the last run into a results folder is getting on.
+
+    Args:
+        out: The folder or URL that the run was given as `out`.
+
+    Returns:
+        Its `state` (submitted, running, finished, failed, interrupted or lost), a `message`, and
+        under `stages` the tasks that are done and their total.
+    """
     if (found := _read(out, STATUS)) is None:
         raise DaskspkError(f"no run has reported to {out}; give the --out folder of a run")
     if found["state"] == "running" and time.time() - found["updated"] > SILENCE:
@@ -139,7 +147,15 @@ def status(out: Place) -> Status:
 
 
 def open_cube(out: Place) -> xr.Dataset:
-    """The cube in OUT; or, with the attribute `partial`, that of an unfinished run there so far."""
+    """Open the cube in a results folder, and check it for damage.
+
+    Args:
+        out: The folder or URL that a run was given as `out`.
+
+    Returns:
+        The cube, in memory. While a run there is unfinished, it has the cells so far, NaN for the
+        rest, and the attribute `partial`.
+    """
     found = None if str(out).rstrip("/").endswith(results.NAME) else _read(out, PARTIAL)
     # A run of another release, or one whose store has moved, has no cells to show.
     if not (found and "layout" in found and filesystem(found["store"]).exists(found["store"])):

@@ -111,7 +111,7 @@ def lines(group: xr.Dataset, metric: str, end: str = "") -> dict[tuple[str, str]
     found = {CLEAN: values[0, snrs.argmax()]} if np.isinf(snrs).any() else {}
     for n, noise in enumerate(group.noise.values):
         found |= {(noise, f"{s:g} dB"): values[n, i] for i, s in enumerate(snrs) if np.isfinite(s)}
-    if len(found) > 2:
+    if len(found.keys() - {CLEAN}) > 1:
         mean = group[f"{metric}_mean{end}"].values if end else None
         found[MEAN] = values[:, np.isfinite(snrs)].mean(axis=(0, 1)) if mean is None else mean
         if (pooled := f"{metric}_pooled{end}") in group:

@@ -14,7 +14,7 @@ import soundfile
 
 import daskspk
 from daskspk.api import SystemFailedWarning
-from daskspk.cli.terminal import Bars
+from daskspk.api.progress import Bars
 from daskspk.engine.dask.profiles import Profile
 
 
