@@ -5,6 +5,7 @@ from daskspk.conditions.base import Degradation
 from daskspk.corpus.protocol import Pairs
 from daskspk.enhance.base import Enhancer, SpectralEnhancer
 from daskspk.features.spectra import Analysis
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.metrics.base import Metric, ScoredTrials
 from daskspk.settings.section import Section
@@ -19,6 +20,7 @@ __all__ = [
     "Analysis",
     "Artefact",
     "Audio",
+    "Cost",
     "Dataset",
     "Degradation",
     "Enhancer",

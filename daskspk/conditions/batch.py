@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from daskspk.arrays import Decibels, Hertz
+from daskspk.arrays import Decibels, Hertz, Seconds
 from daskspk.audio import levels, mixing
 from daskspk.audio.signal import Signal
 from daskspk.conditions.base import Degradation
 from daskspk.conditions.noise import NoiseType
 from daskspk.corpus.clips import Clip, Packs
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Values, stage
 from daskspk.graph.utterance import UTTERANCE
 from daskspk.plugins.checks import checked_waveform
@@ -22,10 +24,12 @@ from daskspk.store.keys import Keyed
 # Other toolkits' scores outlive our releases, so they are tied to this and not to the source.
 # Raise it whenever `render` gives other samples; a test of pinned samples says when.
 MIXING_VERSION = 2
+READING = 1.6e-4  # seconds of work, from the store to the spectrum, for each second at 8 kHz
 
 NOISE_FILE = Variable("noise_file", "utterance", "int32", "which of its files; -1 if generated")
 NOISE_OFFSET = Variable("noise_offset", "utterance", "int64", "the first sample of that file used")
 NOISE_GAIN = Variable("noise_gain", "utterance", "float64", "the factor on the noise")
+DRAWS = NOISE_FILE, NOISE_OFFSET, NOISE_GAIN
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,20 @@ class Batch(Keyed):
     @property
     def components(self) -> tuple[Degradation, ...]:
         return self.channel
+
+    @cached_property
+    def seconds(self) -> Seconds:
+        return sum(clip.samples for clip in self.clips) / self.rate
+
+    @cached_property
+    def longest(self) -> Seconds:
+        return max(clip.samples for clip in self.clips) / self.rate
+
+    def cost(self, work: float = 0) -> Cost:
+        """Of reading it, with that much more work for each second at 8 kHz."""
+        copies = 3 + 5 * bool(self.mixing) + 8 * bool(self.channel)
+        seconds = self.seconds * (READING + work) * (1 + self.rate / 8000) / 2
+        return Cost({}, copies * (4 * self.longest * self.rate + 2**19), seconds)
 
 
 class Degraded(NamedTuple):
@@ -92,10 +110,8 @@ def render(store: Store, batch: Batch) -> Iterator[Degraded]:
     UTTERANCE.set("")
 
 
-@stage("mix")
+@stage("mix", cost=lambda batch: Cost(dict.fromkeys(DRAWS, (len(batch.clips),))) + batch.cost())
 def noise_draws(store: Store, batch: Batch) -> Values:
     """The record of what `render` draws."""
-    files, offsets, gains = map(
-        np.array, zip(*(each[1:] for each in render(store, batch)), strict=True)
-    )
-    return {NOISE_FILE: files, NOISE_OFFSET: offsets, NOISE_GAIN: gains}
+    columns = zip(*(each[1:] for each in render(store, batch)), strict=True)
+    return dict(zip(DRAWS, map(np.array, columns), strict=True))

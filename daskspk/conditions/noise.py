@@ -11,6 +11,7 @@ from daskspk.arrays import Array, Hertz, Seconds
 from daskspk.audio import mixing
 from daskspk.corpus.clips import SAMPLES, Clip, Packs, describe
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Values, stage
 from daskspk.seeding import generator, shuffled
 from daskspk.settings.experiment import Noise
@@ -48,7 +49,10 @@ class NoiseType(Keyed):
         return mixing.draw_segment(recordings, samples, random)
 
 
-@stage("make noise")
+@stage(
+    "make noise",
+    cost=lambda rate: Cost({SAMPLES: (round(GENERATED * rate),)}, 32 * GENERATED * rate),
+)
 def noise_from_speech(
     store: Store, kind: str, clips: Sequence[Clip], rate: Hertz, seed: int
 ) -> Values:

@@ -13,6 +13,7 @@ from daskspk.arrays import Array, Decibels, Hertz, Seconds
 from daskspk.audio import decoding, levels
 from daskspk.audio.decoding import BadAudioError, Origin, UnavailableError
 from daskspk.audio.mixing import MAX_SILENCE, SILENCE
+from daskspk.graph.cost import unknown
 from daskspk.graph.node import Values, stage
 from daskspk.store import Artefact, Store, Variable
 
@@ -59,7 +60,7 @@ class Packs(dict[str, Artefact]):
         return clip.read(self[clip.pack], start, stop)
 
 
-@stage("decode")
+@stage("decode", cost=unknown)
 def decode_pack(
     origins: Sequence[Origin], stamps: Any, rate: Hertz, kind: Kind, segment: Seconds | None
 ) -> Values:
@@ -82,7 +83,7 @@ def decode_pack(
     return {SAMPLES: np.concatenate(waveforms), "files": files}
 
 
-@stage("decode")
+@stage("decode", cost=unknown)
 def probe_rates(origins: Sequence[Origin], stamps: Any) -> Values:
     """The rate that each file's start really fills: its own, or 8 kHz if it was upsampled."""
     rates, retry = [], False

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ import numpy as np
 import scipy
 from threadpoolctl import threadpool_limits
 
-from daskspk.engine.costs import Size, cost_of, size_of
 from daskspk.engine.plan import Plan
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node
 from daskspk.store.artefact import CACHE_BYTES
 
@@ -21,8 +21,9 @@ OVERHEAD = 0.012  # seconds for each task, in Dask and the store
 SMALL_FILES = 3000  # bytes of metadata for each artefact
 # What `_slowness` measures on the machine that the costs were fitted on.
 PRODUCT_SECONDS, TRANSFORM_SECONDS = 5.7e-4, 1.6e-4
-# These read their inputs one at a time.
-STREAMING = ("accumulate_ubm", "accumulate_variability", "sample_frames", "pool")
+SMALL_ARRAYS = 3e6  # bytes that any task may use, and that no stage declares
+WRITTEN_AT_ONCE = 10 * 2**23  # bytes: Zarr encodes ten chunks at a time
+SLACK = 3  # how many times too high a large bound may be: not all frames hold speech, for one
 
 
 @dataclass
@@ -59,20 +60,19 @@ class Demand(NamedTuple):
     seconds: float
     inputs: list[float]
     output: float
-    memory: float
+    memory: float  # zero if it is not known
 
 
 def demands(plan: Plan) -> Iterator[Demand]:
     """For each of the plan's nodes in turn."""
-    sizes: dict[str, Size] = {}
-    outputs: dict[str, float] = {}
+    known = costs_of(plan.nodes)
     for node in plan.nodes:
-        cost = cost_of(node, sizes.setdefault(node.key, size_of(node, sizes)))
-        inputs = [outputs[parent.key] for parent in node.parents()] or [0]
-        output = outputs[node.key] = 4 * cost.output or _passed_on(node, inputs)
-        held = max(inputs) if node.stage.name in STREAMING else sum(inputs)
-        seconds = OVERHEAD + cost.seconds + 5e-10 * (sum(inputs) + output)
-        yield Demand(seconds, inputs, output, held + 2 * output + 4 * cost.working)
+        if (cost := known.get(node.key)) is None:
+            yield Demand(OVERHEAD, [], 0, 0)
+            continue
+        inputs: list[float] = [known[parent.key].nbytes for parent in node.parents()]
+        seconds = OVERHEAD + cost.seconds + 5e-10 * (sum(inputs) + cost.nbytes)
+        yield Demand(seconds, inputs, cost.nbytes, memory_bound(node, known))
 
 
 def estimate(plan: Plan, missing: Sequence[Node], *, timed: bool = True) -> Estimate:
@@ -90,22 +90,44 @@ def estimate(plan: Plan, missing: Sequence[Node], *, timed: bool = True) -> Esti
 
 
 def refuse_too_large(plan: Plan, missing: Sequence[Node], limit: float) -> None:
-    stages = estimate(plan, missing, timed=False).stages
-    name = max(stages, key=lambda name: stages[name].memory_bytes)
-    if (needed := IDLE_WORKER + stages[name].memory_bytes) > limit:
+    known = costs_of(plan.nodes)
+    bounds = {node: memory_bound(node, known) for node in missing if node.key in known}
+    room = limit - IDLE_WORKER
+    if large := [n for n in bounds if max(known[n.key].least, bounds[n] / SLACK) > room]:
+        node = max(large, key=bounds.__getitem__)
         raise DaskspkError(
-            f'a task of the stage "{name}" needs about {needed / 1e9:.2f} GB, and a worker has '
-            f"{limit / 1e9:.2f} GB; use fewer or larger workers, or smaller models"
+            f'a task of the stage "{node.stage.label}" needs about '
+            f"{(IDLE_WORKER + bounds[node]) / 1e9:.2f} GB, and a worker has {limit / 1e9:.2f} GB; "
+            "use fewer or larger workers, or smaller models"
         )
 
 
-def _passed_on(node: Node, inputs: list[float]) -> float:
-    """The output of the stages that only move arrays about."""
-    if node.stage.name == "take_components":
-        return min(inputs[0], 2**25)
-    if node.stage.name == "estimate_variability":
-        return inputs[0] / 5
-    return {"gather": sum(inputs), "add_sums": max(inputs)}.get(node.stage.name, 0)
+def costs_of(nodes: Sequence[Node]) -> dict[str, Cost]:
+    """By key, those that are known. Parents come first in `nodes`."""
+    known: dict[str, Cost] = {}
+    for node in nodes:
+        if cost := node.cost(known):
+            known[node.key] = cost
+    return known
+
+
+def memory_bound(node: Node, known: Mapping[str, Cost]) -> float:
+    """The most bytes that a task holds while it reads, works or writes."""
+    cost, sums, held, largest = known[node.key], 0, 0, 0
+    for name, own in node.inputs.items():
+        nodes = [own] if isinstance(own, Node) else own
+        if not nodes or name.endswith("."):  # a `Source` declares its own reading
+            continue
+        parts = sorted((known[each.key] for each in nodes), key=lambda part: -part.nbytes)
+        if not nodes[0].stage.stored:
+            sums += sum(part.nbytes for part in parts)
+            continue
+        # A loop still holds one item while it reads the next.
+        held += sum(part.nbytes for part in (parts[:2] if cost.streams else parts))
+        largest = max([largest, *map(parts[0].bytes_of, parts[0].shapes)])
+    # The store makes two more copies of what it is reading or writing.
+    writing = cost.nbytes + 2 * min(cost.nbytes, WRITTEN_AT_ONCE) * node.stage.stored
+    return SMALL_ARRAYS + sums + max(held + 2 * largest, held + cost.working + cost.nbytes, writing)
 
 
 def _slowness() -> float:

@@ -5,10 +5,12 @@ from abc import ABC, abstractmethod
 from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 from typing import Any, Self
 
+from daskspk.errors import DaskspkError
+from daskspk.graph.cost import Cost
 from daskspk.graph.loaded import recording_inputs
 from daskspk.plugins.code import Code
 from daskspk.plugins.extensions import Extension, External, code_of
@@ -17,6 +19,7 @@ from daskspk.store import Artefact, Store, Variable, fingerprint
 
 type Values = dict[Variable | str, Any]  # arrays by their declarations, and notes by name
 type Function = Callable[..., Any]
+type CostFunction = Callable[..., Cost | None]
 
 _STAGES: dict[str, Stage] = {}
 
@@ -48,6 +51,7 @@ class Stage:
     parameters: frozenset[str]
     required: frozenset[str]
     extension: Extension | None = None  # the user's module, if it is one of theirs
+    cost: CostFunction | None = None
 
     def __call__(self, **arguments: Any) -> Node:
         if not self.required <= arguments.keys() <= self.parameters - {"store"}:
@@ -67,7 +71,7 @@ class Stage:
         if not self.extension:
             return _find, (self.function.__module__, self.name)
         function = External(self.extension, f"{self.name}.function", None)
-        return Stage, (function, *list(vars(self).values())[1:])
+        return Stage, (function, *list(vars(self).values())[1:-1])  # tasks do not need the cost
 
     def run(self, store: Store, arguments: Mapping[str, Any]) -> Any:
         given = {
@@ -86,27 +90,33 @@ class Stage:
         )
 
 
-def stage(label: str, *, stored: bool = True) -> Callable[[Function], Stage]:
+@cache
+def _arguments_of(function: Function) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
+def stage(
+    label: str, *, stored: bool = True, cost: CostFunction | None = None
+) -> Callable[[Function], Stage]:
     """Make a function a stage.
 
     Args:
         label: Groups the stage's tasks in the progress, in `plan` and in the results' `cost`.
         stored: Whether it returns arrays for the store, or partial sums for other tasks.
+        cost: Takes any of the function's arguments by name, with each node's `Cost` in place of
+            the node, and returns the task's own. Without it, no task is refused as too large.
     """
 
     def register(function: Function) -> Stage:
-        name, parameters = (
-            function.__name__,
-            inspect.signature(function, annotation_format=Format.FORWARDREF).parameters,
-        )
+        name, parameters = function.__name__, _arguments_of(function)
         if name in _STAGES:
             raise ValueError(
                 f"there is a stage {name} already, in {_STAGES[name].function.__module__}"
             )
-        required = {key for key, each in parameters.items() if each.default is each.empty}
-        made = Stage(
-            function, name, label, stored, frozenset(parameters), frozenset(required - {"store"})
-        )
+        if cost and (extra := _arguments_of(cost).keys() - parameters.keys()):
+            raise TypeError(f"the stage {name} has no {', '.join(sorted(extra))} to give its cost")
+        required = frozenset(k for k, p in parameters.items() if p.default is p.empty) - {"store"}
+        made = Stage(function, name, label, stored, frozenset(parameters), required, cost=cost)
         if function.__module__.startswith("daskspk."):
             _STAGES[name] = made
         return made
@@ -134,6 +144,19 @@ class Node:
     def resources(self) -> Mapping[str, float]:
         """What a worker must offer to run its task: only users' code asks for anything."""
         return self.code.resources if self.code else {}
+
+    def cost(self, known: Mapping[str, Cost]) -> Cost | None:
+        """From its parents' costs, by key. It has none if any of them has none."""
+        if not self.stage.cost or any(parent.key not in known for parent in self.parents()):
+            return None
+        given = dict(self.params)
+        for name, own in self.inputs.items():
+            given[name] = known[own.key] if isinstance(own, Node) else [known[n.key] for n in own]
+        wanted = _arguments_of(self.stage.cost).keys() & given.keys()
+        try:
+            return self.stage.cost(**{name: given[name] for name in wanted})
+        except DaskspkError as error:
+            raise DaskspkError(f"the stage {self.stage.name} has a wrong input: {error}") from None
 
     def input_keys(self) -> dict[str, str | list[str]]:
         return {
@@ -164,15 +187,19 @@ def walk(targets: Iterable[Node], finished: Callable[[Node], bool] = lambda _: F
     return order
 
 
-@stage("add sums", stored=False)
+@stage(
+    "add sums",
+    stored=False,
+    cost=lambda parts: Cost(parts[0].shapes, parts[0].nbytes * (len(parts) > 2)),
+)
 def add_sums(parts: Sequence[Any]) -> Any:
     return reduce(add, parts)
 
 
-def total(parts: Sequence[Node], fan_in: int = 4) -> Node:
+def total(parts: Sequence[Node], fan_in: int = 4, adder: Stage = add_sums) -> Node:
     """Add partial sums in a tree whose shape, and so whose rounding, the data fix."""
     while len(parts) > 1:
-        parts = [add_sums(parts=parts[i : i + fan_in]) for i in range(0, len(parts), fan_in)]
+        parts = [adder(parts=parts[i : i + fan_in]) for i in range(0, len(parts), fan_in)]
     return parts[0]
 
 

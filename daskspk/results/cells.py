@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from daskspk.arrays import Array
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Values, stage
 from daskspk.metrics.base import Metric, ScoredTrials
-from daskspk.metrics.bootstrap import DRAWS, Bootstrap
+from daskspk.metrics.bootstrap import DRAWS, MAX_LEVELS, Bootstrap
 from daskspk.metrics.identification import hits
 from daskspk.metrics.intervals import interval
 from daskspk.results.trials import (
@@ -25,7 +26,19 @@ from daskspk.store.cube_schema import FALSE_ALARMS
 DRAWN = Variable("draws", "figure draw", "float32", "each metric that has intervals, in each draw")
 
 
-@stage("figures")
+def _figures_cost(trials: Cost, metrics: Sequence[Metric], cells: int) -> Cost:
+    count, targets = trials.length(IS_TARGET), cells * trials.length(TEST_SPEAKER)
+    shapes = {DRAWN: (sum(metric.has_intervals for metric in metrics), DRAWS)}
+    working = 60 * count + 200 * targets + 200 * MAX_LEVELS * DRAWS
+    return Cost(shapes, working, 1.5e-7 * count * cells, streams=True)
+
+
+@stage(
+    "figures",
+    cost=lambda trials, metrics: (
+        _figures_cost(trials, metrics, 1) + Cost({SCORES: trials[IS_TARGET]}, 0, 3e-3)
+    ),
+)
 def cell(
     scores: Sequence[Artefact],
     trials: Artefact,
@@ -52,7 +65,7 @@ def cell(
     return _with_intervals(figures, draws, trials, 1) | arrays
 
 
-@stage("figures")
+@stage("figures", cost=lambda cells, trials, metrics: _figures_cost(trials, metrics, len(cells)))
 def pool(
     cells: Sequence[Artefact],
     trials: Artefact,

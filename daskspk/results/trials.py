@@ -8,8 +8,9 @@ import numpy as np
 from daskspk.arrays import Array
 from daskspk.corpus.protocol import Pairs, Trials, numbered
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import Cost, Shape
 from daskspk.graph.node import Node, Values, stage
-from daskspk.metrics.bootstrap import speaker_weights
+from daskspk.metrics.bootstrap import DRAWS, speaker_weights
 from daskspk.store import Variable
 
 TRIAL_TEST = Variable("trial_test", "trial", "int32", "each trial's test")
@@ -37,7 +38,18 @@ def listed(folds: Sequence[Trials]) -> Node:
     return trial_list(folds=[Labels(*fold) for fold in labels], speakers=names)
 
 
-@stage("figures")
+def _listing(folds: Sequence[Labels], speakers: Sequence[str]) -> Cost:
+    trials = sum(len(f.pairs.tests) if f.pairs else len(f.tests) * len(f.models) for f in folds)
+    shapes: dict[Variable, Shape] = {
+        **dict.fromkeys((TRIAL_TEST, TRIAL_MODEL, IS_TARGET), (trials,)),
+        TEST_SPEAKER: (sum(len(fold.tests) for fold in folds),),
+        MODEL_SPEAKER: (sum(len(fold.models) for fold in folds),),
+        SPEAKER_WEIGHTS: (len(speakers), DRAWS),
+    }
+    return Cost(shapes, 4 * Cost(shapes).nbytes)
+
+
+@stage("figures", cost=_listing)
 def trial_list(folds: Sequence[Labels], speakers: Sequence[str]) -> Values:
     """The folds' trials end to end, in the order of their scores."""
     tests, models, first_test, first_model = [], [], 0, 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -15,12 +16,16 @@ from daskspk.corpus.clips import SAMPLES
 from daskspk.enhance.base import Enhancer, SpectralEnhancer
 from daskspk.features.scene import Scene
 from daskspk.features.spectra import Analysis
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Source, Values, stage
 from daskspk.graph.utterance import UTTERANCE
 from daskspk.plugins.checks import checked_waveform
 from daskspk.settings.section import Positive, Section, Share
 from daskspk.store import LENGTHS, Artefact, Store
 from daskspk.store.keys import Keyed
+
+SPEECH = 0.62  # the usual share of frames that hold speech, for estimates of time
+USERS_CODE = 1e-2  # a guess at its seconds of work for each second of audio
 
 
 class Spectrum(Section):
@@ -66,6 +71,25 @@ class Audio(Keyed, Source):
     @property
     def components(self) -> tuple[Any, ...]:
         return self.batch, self.enhancer
+
+    @property
+    def frames(self) -> int:
+        """At most how many it has in all."""
+        return ceil(self.batch.seconds * self.rate / round(self.spectrum.hop * self.rate))
+
+    @property
+    def longest(self) -> int:
+        """At most how many frames one utterance has."""
+        return ceil(self.frames * self.batch.longest / self.batch.seconds)
+
+    def cost(self, *, waveforms: bool = False) -> Cost:
+        """Of reading its spectra, or its waveforms, and of two more arrays of a spectrum's size."""
+        frames, enhancer = 3.0 * self.longest, self.enhancer
+        if enhancer:
+            block = min(self.longest, 1.5 * enhancer.block / self.spectrum.hop)
+            frames += 12 * block + 10 * waveforms * self.longest
+        spectra = Cost(working=frames * 4 * (self.analysis.fft // 2 + 1))
+        return spectra + self.batch.cost(enhancer.seconds_per_second if enhancer else 0)
 
     def nodes(self) -> Sequence[Node]:
         return self.enhanced
@@ -122,7 +146,13 @@ def levelled(waveform: Array) -> Array:
     return centred
 
 
-@stage("enhance")
+def _enhancing(audio: Audio) -> Cost:
+    samples = ceil(audio.batch.seconds * audio.rate) + len(audio)
+    shapes = {SAMPLES: (samples,), LENGTHS: (len(audio),)}
+    return Cost(shapes, 4 * samples, USERS_CODE * audio.batch.seconds) + audio.cost()
+
+
+@stage("enhance", cost=_enhancing)
 def enhanced_audio(audio: Audio, enhancer: Enhancer) -> Values:
     waveforms = [
         checked_waveform(enhancer.name, enhancer(signal).samples, signal.samples, signal.rate)

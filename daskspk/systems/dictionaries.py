@@ -13,17 +13,19 @@ from daskspk.features.cepstra import mel_filters
 from daskspk.features.patches import Patches
 from daskspk.features.scene import HIGHEST, LOWEST
 from daskspk.graph.batching import spread
+from daskspk.graph.cost import FLOPS, Cost, joined
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.models import mca
 from daskspk.seeding import generator
 from daskspk.settings.section import Count, Iterations, Section, Whole
-from daskspk.sparse.ksvd import KsvdSums, accumulate, estimate, ksvd
+from daskspk.sparse.ksvd import MAX_REPLACED, KsvdSums, accumulate, estimate, ksvd
+from daskspk.sparse.omp import BLOCK
 from daskspk.store import Artefact, Variable, arrays_of
 from daskspk.store.keys import Keyed
-from daskspk.systems.audio import Audio, Vad
+from daskspk.systems.audio import SPEECH, Audio, Vad
 from daskspk.systems.base import Recogniser, known
 from daskspk.systems.dataset import Dataset
-from daskspk.systems.frames import FRAMES, end_to_end, sample_of
+from daskspk.systems.frames import FRAMES, end_to_end, features_cost, sample_of
 
 # Each task sweeps its own frames, so it needs enough of them for every atom.
 FRAMES_PER_TASK = 60_000
@@ -31,6 +33,7 @@ FRAMES_TO_START = 40  # for each atom
 
 ATOMS = Variable("atoms", "atom feature", "float32", "the background dictionary, at speech level")
 SPEAKER_ATOMS = Variable("speaker_atoms", "model atom feature", "float32", "speakers' dictionaries")
+MISFITS = Variable("misfits", "frame feature", "float32", "partial sums: the frames coded worst")
 
 type Atoms = Annotated[Count, Field(le=8192)]
 
@@ -61,6 +64,9 @@ class View(Keyed):
 
     shape: PatchShape
     vad: Vad
+
+    def width(self, audio: Audio) -> int:
+        return (self.shape.bands or audio.analysis.fft // 2 + 1) * self.shape.context
 
     def patches(self, audio: Audio) -> Iterator[tuple[Patches, Array]]:
         """Each utterance's patches, and those of them that hold speech."""
@@ -94,7 +100,26 @@ def train_background(
     return level_dictionary(sample=sample, dictionary=atoms, n_nonzero=n_nonzero)
 
 
-@stage("features")
+def _coding(dictionary: Cost, frames: int, n_nonzero: int, passes: int = 1) -> Cost:
+    """Of K-SVD on some frames, with one more copy of them."""
+    atoms, width = dictionary[ATOMS]
+    working = 4 * atoms * (atoms + BLOCK + 4 * width) + frames * (4 * width + 40 * n_nonzero)
+    return Cost({}, working, passes * 4 * SPEECH * frames * atoms * width / FLOPS)
+
+
+def _accumulating(patches: Sequence[Cost], dictionary: Cost, n_nonzero: int) -> Cost:
+    frames, width = joined(patches)[FRAMES]
+    sums = Cost({ATOMS: dictionary[ATOMS], MISFITS: (MAX_REPLACED, width)})
+    return sums + _coding(dictionary, frames, n_nonzero)
+
+
+def _enrolling(audio: Audio, view: View, background: Cost, params: Dictionary) -> Cost:
+    width = view.width(audio)
+    own = Cost({SPEAKER_ATOMS: (1, params.speaker_atoms, width)}, 12 * audio.frames * width)
+    return own + _coding(background, audio.frames, params.n_nonzero, 15) + audio.cost()
+
+
+@stage("features", cost=lambda audio, view, share: features_cost(audio, view.width(audio), share))
 def sample_patches(audio: Audio, view: View, share: float, seed: int) -> Values:
     """A share of the speech patches, to train the background dictionary on."""
     kept = [
@@ -106,12 +131,15 @@ def sample_patches(audio: Audio, view: View, share: float, seed: int) -> Values:
     return end_to_end(kept)
 
 
-@stage("background dictionary")
+@stage(
+    "background dictionary",
+    cost=lambda sample, size: Cost({ATOMS: (size, sample[FRAMES][1])}, 2 * sample.nbytes),
+)
 def start_dictionary(sample: Sequence[Array], size: int, seed: int) -> Values:
     return {ATOMS: unit_rows(generator(seed, "atoms").permutation(np.vstack(sample))[:size])}
 
 
-@stage("background dictionary", stored=False)
+@stage("background dictionary", stored=False, cost=_accumulating)
 def accumulate_dictionary(
     patches: Sequence[Artefact], dictionary: Artefact, n_nonzero: int
 ) -> KsvdSums:
@@ -119,17 +147,23 @@ def accumulate_dictionary(
     return accumulate(frames, dictionary[ATOMS], n_nonzero)
 
 
-@stage("background dictionary")
+@stage("background dictionary", cost=lambda dictionary: Cost(dictionary.shapes, dictionary.nbytes))
 def estimate_dictionary(sums: KsvdSums, dictionary: Artefact) -> Values:
     return {ATOMS: estimate(sums, dictionary[ATOMS])}
 
 
-@stage("background dictionary")
+@stage(
+    "background dictionary",
+    cost=lambda sample, dictionary, n_nonzero: (
+        Cost(dictionary.shapes, sample.nbytes)
+        + _coding(dictionary, sample.length(FRAMES), n_nonzero)
+    ),
+)
 def level_dictionary(sample: Sequence[Array], dictionary: Artefact, n_nonzero: int) -> Values:
     return {ATOMS: mca.at_speech_level(dictionary[ATOMS], np.vstack(sample), n_nonzero)}
 
 
-@stage("enrol")
+@stage("enrol", cost=_enrolling)
 def speaker_dictionary(
     audio: Audio, view: View, background: Artefact, params: Dictionary
 ) -> Values:

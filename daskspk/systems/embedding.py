@@ -9,15 +9,18 @@ from pydantic import BeforeValidator
 
 from daskspk.arrays import Hertz
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage
 from daskspk.plugins.checks import MAX_DIMENSIONS, checked_vector
 from daskspk.plugins.code import Code
 from daskspk.plugins.loading import Loaded
 from daskspk.settings.plugins import Plugin, named
-from daskspk.systems.audio import Audio
+from daskspk.systems.audio import USERS_CODE, Audio
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.trained import VECTORS, Trained
 from daskspk.systems.vectors import VectorRecogniser
+
+USUAL_DIMENSIONS = 256  # for estimates: the true number is not known until the embedder runs
 
 
 class Embedding(VectorRecogniser):
@@ -51,7 +54,13 @@ class Embedder:
         return embeddings(audio=audio, code=self.code)
 
 
-@stage("embed")
+@stage(
+    "embed",
+    cost=lambda audio: (
+        Cost({VECTORS: (len(audio), USUAL_DIMENSIONS)}, 0, USERS_CODE * audio.batch.seconds)
+        + audio.cost(waveforms=True)
+    ),
+)
 def embeddings(audio: Audio, code: Code) -> Values:
     vectors, plugin = [], Loaded.of(code)
     for waveform in audio.waveforms():

@@ -12,19 +12,16 @@ from pydantic import Field
 from daskspk.arrays import Array
 from daskspk.conditions.base import CLEAN
 from daskspk.corpus.protocol import Pairs
+from daskspk.graph.cost import FLOPS, Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import exemplars
 from daskspk.settings.section import Count, Section
-from daskspk.store import Artefact, Variable
-from daskspk.systems.audio import Audio
+from daskspk.store import SCORES, Artefact, Variable
+from daskspk.systems.audio import SPEECH, Audio
 from daskspk.systems.base import Recogniser
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.score_norm import impostors
-from daskspk.systems.trained import (
-    Enrolment,
-    Trained,
-    score_blocks,
-)
+from daskspk.systems.trained import Enrolment, Trained, models_cost, score_blocks, scoring_cost
 
 RISE = 0.05
 SMOOTHED = 3  # frames, over which the noise's own flicker averages out
@@ -76,7 +73,13 @@ class Spectra(NamedTuple):
     passed: Array
 
 
-@stage("enrol")
+def _enrolling(audio: Audio, owners: Array, params: Exemplar) -> Cost:
+    frames = min(audio.frames, int(np.bincount(owners).max()) * audio.longest)  # of one model
+    clustering = Cost(working=frames * (8 * params.size + 16 * params.bands))
+    return models_cost(EXEMPLARS, owners, params.size + 1, params.bands) + clustering + audio.cost()
+
+
+@stage("enrol", cost=_enrolling)
 def enrol_exemplars(audio: Audio, owners: Array, params: Exemplar) -> Values:
     each, models = _spectra(audio, params), []
     for count in np.bincount(owners).tolist():
@@ -86,7 +89,20 @@ def enrol_exemplars(audio: Audio, owners: Array, params: Exemplar) -> Values:
     return {EXEMPLARS: np.array(models)}
 
 
-@stage("score")
+def _scoring(
+    audio: Audio, models: Sequence[Cost], cohort: Sequence[Cost], pairs: Pairs | None
+) -> Cost:
+    cost = scoring_cost(models, EXEMPLARS, len(audio), pairs, 2) + audio.cost()
+    others, size, bands = joined(cohort)[EXEMPLARS]
+    most = max(others, *(block.length(EXEMPLARS) for block in models))
+    held = audio.frames * (bands + others / EVERY) + 2 * others * size * bands
+    matching = 4 * min(most, exemplars.MAX_MODELS) * size * bands + 2 * audio.longest * most
+    entries = (cost.length(SCORES) / len(audio) + others) * size * bands
+    seconds = entries * (len(audio) * 3e-9 + 1.5 * SPEECH * audio.frames / FLOPS)
+    return cost + Cost({}, 4 * (held + matching + 2 * exemplars.BLOCK_PRODUCTS), seconds)
+
+
+@stage("score", cost=_scoring)
 def score_exemplars(
     audio: Audio,
     models: Sequence[Artefact],

@@ -1,6 +1,7 @@
 """Features of each frame of speech, and samples of them to start training from."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from daskspk.features.activity import speech_frames
 from daskspk.features.cepstra import cepstra, mel_filters, with_deltas
 from daskspk.features.normalisation import normalise
 from daskspk.graph.batching import spread
+from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.seeding import draw, generator
 from daskspk.settings.section import Count, Positive, Section, Whole
@@ -39,7 +41,14 @@ def end_to_end(utterances: Sequence[Array]) -> Values:
     return {FRAMES: np.vstack(utterances), LENGTHS: np.array([len(each) for each in utterances])}
 
 
-@stage("features")
+def features_cost(audio: Audio, width: int, share: float = 1) -> Cost:
+    """Of keeping a share of the speech frames, `end_to_end`."""
+    frames = round(share * audio.frames) + len(audio)
+    shapes = {FRAMES: (frames, width), LENGTHS: (len(audio),)}
+    return Cost(shapes, 4 * width * (frames + 3 * audio.longest)) + audio.cost()
+
+
+@stage("features", cost=lambda audio, mfcc: features_cost(audio, mfcc.width))
 def mfccs(audio: Audio, mfcc: Mfcc, vad: Vad) -> Values:
     """Normalised MFCCs of the speech frames."""
     high = min(mfcc.high or 0.475 * audio.rate, audio.rate / 2)
@@ -62,13 +71,27 @@ def sample_of(
         [
             sample_frames(features=block, seeds=own, count=count // len(blocks) + 1)
             for block, own in zip(blocks, spread(seeds, len(blocks)), strict=True)
-        ]
+        ],
+        adder=join_samples,
     )
 
 
-@stage("UBM", stored=False)
+def _sampling(features: Sequence[Cost], count: int) -> Cost:
+    frames, width = joined(features)[FRAMES]
+    most = count + round(6 * count**0.5)  # each frame is drawn by chance
+    return Cost(
+        {FRAMES: (min(frames, most), width)}, 2 * max(f.nbytes for f in features), streams=True
+    )
+
+
+@stage("UBM", stored=False, cost=_sampling)
 def sample_frames(features: Sequence[Artefact], seeds: Sequence[int], count: int) -> list[Array]:
-    """About `count` frames, drawn evenly, with a seed for each batch. Lists add up by joining."""
+    """About `count` frames, drawn evenly, with a seed for each batch."""
     share = count / sum(lengths.sum() for lengths in arrays_of(features, LENGTHS))
     batches = zip(seeds, arrays_of(features, FRAMES), strict=True)
     return [frames[generator(seed).random(len(frames)) < share] for seed, frames in batches]
+
+
+@stage("add sums", stored=False, cost=joined)
+def join_samples(parts: Sequence[Sequence[Array]]) -> list[Array]:
+    return list(chain(*parts))

@@ -14,6 +14,7 @@ from daskspk.corpus.protocol import Pairs
 from daskspk.features.activity import quality_of
 from daskspk.features.pitch import voiced_share
 from daskspk.features.spectra import Analysis
+from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.metrics.calibration import as_across_recordings, train_calibration
 from daskspk.results.trials import FUSION, IS_TARGET, TEST_SPEAKER, TRIAL_TEST, listed
@@ -23,9 +24,8 @@ from daskspk.store import SCORES, Artefact, Variable, arrays_of
 from daskspk.systems.audio import Audio, levelled
 from daskspk.systems.base import BackEnd
 from daskspk.systems.dataset import Dataset, LabelledBatch, Scorer, TestSet
-from daskspk.systems.trained import (
-    pick,
-)
+from daskspk.systems.pitch import pitch_cost
+from daskspk.systems.trained import pick
 
 MAX_OBSERVATIONS = 50  # that one speaker's target trials count for, however many there are
 
@@ -111,7 +111,7 @@ def _quality(part: LabelledBatch) -> Node:
     return measure_quality(audio=Audio(part.batch, part.batch.rate))
 
 
-@stage("features")
+@stage("features", cost=lambda audio: pitch_cost(audio) + Cost({QUALITY: (len(audio), 3)}))
 def measure_quality(audio: Audio) -> Values:
     """Each utterance's estimated SNR, length of speech and voicing, from its own samples alone."""
     analysis, rows = Analysis.of(audio.rate, fft=256), []
@@ -122,7 +122,12 @@ def measure_quality(audio: Audio) -> Values:
     return {QUALITY: np.array(rows)}
 
 
-@stage("calibrate")
+def _training(scores: Sequence[Cost], members: int, quality: Sequence[Cost]) -> Cost:
+    terms = (members + 1) * (quality[0][QUALITY][1] + 1 if quality else 1)
+    return Cost({FUSION: (terms,)}, joined(scores).length(SCORES) / members * (32 * terms + 64))
+
+
+@stage("calibrate", cost=_training)
 def train_fusion(
     scores: Sequence[Artefact],
     members: int,
@@ -151,7 +156,12 @@ def train_fusion(
     return {FUSION: fusion, "bounds": bounds.tolist()}
 
 
-@stage("score")
+@stage(
+    "score",
+    cost=lambda scores, model: Cost(
+        {SCORES: scores[0][SCORES]}, 3 * scores[0].length(SCORES) * model.bytes_of(FUSION)
+    ),
+)
 def fuse(
     scores: Sequence[Artefact], quality: Artefact | None, pairs: Pairs | None, model: Artefact
 ) -> Values:

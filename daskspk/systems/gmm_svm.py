@@ -10,6 +10,7 @@ from pydantic import Field
 from daskspk.arrays import Array
 from daskspk.corpus.manifest import by_speaker
 from daskspk.corpus.protocol import Pairs
+from daskspk.graph.cost import FLOPS, Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import gmm, svm
 from daskspk.seeding import shuffled
@@ -25,7 +26,9 @@ from daskspk.systems.trained import (
     VECTORS,
     Enrolment,
     Trained,
+    models_cost,
     score_linear,
+    scoring_cost,
 )
 from daskspk.systems.ubm import TrainedUbm, UbmRecogniser
 
@@ -84,14 +87,28 @@ class TrainedGmmSvm(Trained):
         )
 
 
-@stage("enrol")
+def _impostors_cost(statistics: Sequence[Cost]) -> Cost:
+    count, components, width = joined(statistics)[FIRST_ORDER]
+    size = components * width
+    shapes = {VECTORS: (count, size), GRAM: (count, count)}
+    return Cost(shapes, 4 * count * size, count**2 * size / FLOPS, streams=True)
+
+
+@stage("enrol", cost=_impostors_cost)
 def svm_impostors(statistics: Sequence[Artefact], ubm: Artefact, relevance: float) -> Values:
     parts = ahead(lambda batch: _supervectors(batch, ubm, relevance), statistics, ubm.store)
     vectors = np.vstack([*parts])
     return {VECTORS: vectors, GRAM: vectors @ vectors.T}
 
 
-@stage("enrol")
+def _training(statistics: Cost, owners: Array, impostors: Cost, barred: Array) -> Cost:
+    count, size = impostors[VECTORS]
+    forms, kernel = models_cost(FORMS, owners, size + 1), (count + np.bincount(owners).max()) ** 2
+    working = statistics.bytes_of(FIRST_ORDER) + 4 * len(owners) * count + 16 * int(kernel)
+    return forms + Cost({}, working, barred.size * 2e-5)
+
+
+@stage("enrol", cost=_training)
 def train_machines(
     statistics: Artefact,
     owners: Array,
@@ -118,7 +135,13 @@ def train_machines(
     return {FORMS: np.column_stack([near @ vectors + far @ others, offsets])}
 
 
-@stage("score")
+@stage(
+    "score",
+    cost=lambda statistics, models, pairs: (
+        scoring_cost(models, FORMS, statistics.length(FIRST_ORDER), pairs)
+        + Cost({}, 2 * statistics.nbytes, 1.25e-9 * statistics.nbytes)
+    ),
+)
 def score_machines(
     statistics: Artefact,
     ubm: Artefact,

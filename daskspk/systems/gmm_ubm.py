@@ -9,15 +9,23 @@ from pydantic import Field
 
 from daskspk.arrays import Array
 from daskspk.corpus.protocol import Pairs
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import gmm, vts
 from daskspk.settings.section import Count, Positive, Section
-from daskspk.store import Artefact, Variable
-from daskspk.systems.audio import Audio
+from daskspk.store import LENGTHS, SCORES, Artefact, Variable
+from daskspk.systems.audio import SPEECH, Audio
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.frames import FRAMES, Mfcc
-from daskspk.systems.mixture import FIRST_ORDER, ZEROTH_ORDER, load_gmm
-from daskspk.systems.trained import Enrolment, Trained, score_blocks, sum_by_owner
+from daskspk.systems.mixture import FIRST_ORDER, MEANS, ZEROTH_ORDER, densities_cost, load_gmm
+from daskspk.systems.trained import (
+    Enrolment,
+    Trained,
+    models_cost,
+    score_blocks,
+    scoring_cost,
+    sum_by_owner,
+)
 from daskspk.systems.ubm import TrainedUbm, UbmRecogniser
 
 SHIFTS = Variable("shifts", "model component feature", "float32", "MAP shifts of the means")
@@ -64,13 +72,25 @@ class TrainedGmmUbm(Trained):
         )
 
 
-@stage("enrol")
+@stage(
+    "enrol",
+    cost=lambda statistics, owners: models_cost(SHIFTS, owners, *statistics[FIRST_ORDER][1:]),
+)
 def adapt_models(statistics: Artefact, owners: Array, relevance: float) -> Values:
     zeroth, first = (sum_by_owner(statistics[n], owners) for n in (ZEROTH_ORDER, FIRST_ORDER))
     return {SHIFTS: gmm.adapt(zeroth, first, relevance)}
 
 
-@stage("score")
+def _scoring(
+    features: Cost, ubm: Cost, models: Sequence[Cost], pairs: Pairs | None, top: int
+) -> Cost:
+    (frames, width), tests = features[FRAMES], features.length(LENGTHS)
+    cost = scoring_cost(models, SHIFTS, tests, pairs, 3) + densities_cost(frames, *ubm[MEANS])
+    seconds = cost.length(SCORES) * SPEECH * frames / tests * top * width * 1.5e-10
+    return cost + Cost({}, 8 * frames * top, seconds)
+
+
+@stage("score", cost=_scoring)
 def score_mixtures(
     features: Artefact, ubm: Artefact, models: Sequence[Artefact], pairs: Pairs | None, top: int
 ) -> Values:
@@ -88,7 +108,12 @@ def score_mixtures(
     return score_blocks(score, models, SHIFTS, len(tests), pairs)
 
 
-@stage("score")
+@stage(
+    "score",
+    cost=lambda statistics, models, pairs: scoring_cost(
+        models, SHIFTS, statistics.length(FIRST_ORDER), pairs
+    ),
+)
 def score_compensated(
     statistics: Artefact, models: Sequence[Artefact], pairs: Pairs | None
 ) -> Values:

@@ -1,6 +1,7 @@
 """Another toolkit's scores, as a system."""
 
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import unknown
 from daskspk.graph.node import Values, stage
 from daskspk.settings.section import Location
 from daskspk.store import DamagedError
@@ -18,7 +19,7 @@ class Imported(BackEnd):
         raise DaskspkError(f"{self.scores} has imported scores, and so none for development trials")
 
 
-@stage("score")
+@stage("score", cost=unknown)
 def given_scores(digest: str) -> Values:
     """They are put in the store before a run starts, so this runs only if they are lost."""
     raise DamagedError(f"the imported scores {digest} are not in the store")

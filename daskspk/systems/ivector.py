@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
-from math import ceil
+from math import ceil, prod
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,8 +13,10 @@ from pydantic import Field
 from daskspk.arrays import Array
 from daskspk.errors import DaskspkError
 from daskspk.graph.batching import shared_out, spread, tasks_worth
+from daskspk.graph.cost import FLOPS, Cost, joined
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.models import total_variability as tv
+from daskspk.models.symmetric import STACK_ENTRIES, packed_size
 from daskspk.seeding import generator
 from daskspk.settings.section import Count, Iterations, Section
 from daskspk.store import Artefact, Variable, ahead
@@ -22,19 +24,18 @@ from daskspk.systems.audio import Audio
 from daskspk.systems.base import known, power_of_two
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.mixture import FIRST_ORDER, ZEROTH_ORDER
-from daskspk.systems.trained import (
-    VECTORS,
-    Trained,
-)
+from daskspk.systems.trained import VECTORS, Trained
 from daskspk.systems.ubm import TrainedUbm, UbmRecogniser
 from daskspk.systems.vectors import VectorRecogniser
 
-FLOPS = 6e10
+# These three cut EM into tasks, and so fix the rounding of its sums. They must not be refitted.
+E_STEP_FLOPS = 6e10
 BYTES_PER_SECOND = 1e8  # of partial sums, from one task to another
 LARGEST_SUM = 2**25
 MAX_LOADINGS = 2**30  # entries of the total variability's largest array
 
 LOADINGS = Variable("loadings", "component feature factor", "float32", "total variability")
+WEIGHTED = Variable("weighted", "component entry", "float32", "partial sums of an E-step")
 
 
 class Ivector(Section):
@@ -71,7 +72,7 @@ class Ivectors(UbmRecogniser, VectorRecogniser):
         statistics = [ubm.statistics(data.audio(part.batch, self.front)) for part in parts]
         sum_bytes = 4 * components * rank * (rank // 2 + width)
         lengths = [len(part.utterances) for part in parts]
-        cost = sum(lengths) * ((sum_bytes + 2 * rank**3) / FLOPS + 5e-5)
+        cost = sum(lengths) * ((sum_bytes + 2 * rank**3) / E_STEP_FLOPS + 5e-5)
         tasks = tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=20)
         blocks = [
             {"statistics": [statistics[i] for i, *_ in own], "rows": [rows for _, *rows in own]}
@@ -109,29 +110,62 @@ def _load(parts: tuple[Artefact, ...]) -> tv.TotalVariability:
     return tv.TotalVariability(np.concatenate([*loadings]))
 
 
-@stage("total variability")
+def _posteriors_cost(model: Sequence[Cost], utterances: int) -> Cost:
+    components, width, rank = joined(model)[LOADINGS]
+    working = 4 * (components + tv.BLOCK) * packed_size(rank) + 16 * STACK_ENTRIES
+    seconds = utterances * ((components * rank * (rank + 2 * width) + rank**3) / FLOPS + 1e-5)
+    return Cost({}, working, seconds, least=4 * components * (packed_size(rank) + width * rank))
+
+
+def _accumulating(
+    statistics: Sequence[Cost], rows: Sequence[tuple[int, int]], model: Sequence[Cost]
+) -> Cost:
+    whole, utterances = joined(model), sum(stop - start for start, stop in rows)
+    components, _, rank = shape = whole[LOADINGS]
+    sums = Cost({WEIGHTED: (components, packed_size(rank)), LOADINGS: shape}, streams=True)
+    block = 4 * min(utterances, tv.BLOCK) * prod(statistics[0][FIRST_ORDER][1:])
+    working = whole.nbytes * (len(model) > 2) + 2 * block
+    own = Cost({}, working, 1.25e-9 * sums.bytes_of(WEIGHTED), least=sums.nbytes)
+    return sums + own + _posteriors_cost(model, 2 * utterances)
+
+
+def _extracting(statistics: Cost, model: Sequence[Cost]) -> Cost:
+    count = statistics.length(FIRST_ORDER)
+    return Cost({VECTORS: (count, model[0][LOADINGS][2])}) + _posteriors_cost(model, count)
+
+
+@stage("total variability", cost=lambda shape: Cost({LOADINGS: shape}, 4 * prod(shape)))
 def start_variability(shape: tuple[int, int, int], seed: int) -> Values:
     return {LOADINGS: tv.TotalVariability.start(shape, generator(seed, "ivector")).loadings}
 
 
-@stage("total variability", stored=False)
+@stage("total variability", stored=False, cost=_accumulating)
 def accumulate_variability(
     statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], model: Sequence[Artefact]
 ) -> tv.VariabilitySums:
     return tv.accumulate(_load(tuple(model)), _blocks(statistics, rows))
 
 
-@stage("total variability", stored=False)
+@stage(
+    "total variability",
+    stored=False,
+    cost=lambda sums, start, stop: Cost({n: (stop - start, *sums[n][1:]) for n in sums.shapes}),
+)
 def take_components(sums: tv.VariabilitySums, start: int, stop: int) -> tv.VariabilitySums:
     return sums.part(slice(start, stop))
 
 
-@stage("total variability")
+@stage(
+    "total variability",
+    cost=lambda sums: Cost(
+        {LOADINGS: sums[LOADINGS]}, sums.bytes_of(LOADINGS) + 24 * STACK_ENTRIES
+    ),
+)
 def estimate_variability(sums: tv.VariabilitySums) -> Values:
     return {LOADINGS: tv.estimate(sums)}
 
 
-@stage("i-vectors")
+@stage("i-vectors", cost=_extracting)
 def ivectors(statistics: Artefact, model: Sequence[Artefact]) -> Values:
     orders = statistics[ZEROTH_ORDER], statistics[FIRST_ORDER]
     return {VECTORS: tv.extract(_load(tuple(model)), *orders)}

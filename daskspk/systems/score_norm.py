@@ -13,6 +13,7 @@ from daskspk.conditions.base import CLEAN, Condition
 from daskspk.corpus.manifest import Utterance, by_speaker
 from daskspk.corpus.protocol import Model, Pairs, numbered
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import cohort
 from daskspk.seeding import shuffled
@@ -106,7 +107,12 @@ def impostors(data: Dataset, most: int) -> list[Model]:
     return [Model(name, tuple(own[name][: sizes[len(sizes) // 2]])) for name in chosen]
 
 
-@stage("normalise")
+@stage(
+    "normalise",
+    cost=lambda scores, models: Cost(
+        {COHORT: (len(models), 2)}, 10 * joined(scores).bytes_of(SCORES)
+    ),
+)
 def cohort_of_models(
     scores: Sequence[Artefact], tests: Array, models: Array, top: int | None
 ) -> Values:
@@ -115,13 +121,16 @@ def cohort_of_models(
     return {COHORT: cohort.moments(np.where(tests[:, None] == models, np.nan, matrix).T, top)}
 
 
-@stage("normalise")
+@stage(
+    "normalise",
+    cost=lambda scores, n_tests: Cost({COHORT: (n_tests, 2)}, 8 * scores.bytes_of(SCORES)),
+)
 def cohort_of_tests(scores: Artefact, n_tests: int, top: int | None) -> Values:
     """For T-norm. Barring a test's own speaker from the cohort would give its label away."""
     return {COHORT: cohort.moments(scores[SCORES].reshape(n_tests, -1), top)}
 
 
-@stage("normalise")
+@stage("normalise", cost=lambda scores: Cost({SCORES: scores[SCORES]}, 14 * scores.nbytes))
 def normalise_scores(
     scores: Artefact,
     pairs: Pairs | None,

@@ -13,12 +13,13 @@ from daskspk.corpus.protocol import Pairs
 from daskspk.errors import DaskspkError
 from daskspk.features.activity import quietest
 from daskspk.features.patches import Patches
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import mca
 from daskspk.settings.section import Iterations, Section, Share, Whole
-from daskspk.sparse.lasso import Coder
-from daskspk.store import Artefact
-from daskspk.systems.audio import Audio, Spectrum, Vad
+from daskspk.sparse.lasso import BLOCK, Coder
+from daskspk.store import SCORES, Artefact
+from daskspk.systems.audio import SPEECH, Audio, Spectrum, Vad
 from daskspk.systems.base import Recogniser, power_of_two
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.dictionaries import (
@@ -31,7 +32,7 @@ from daskspk.systems.dictionaries import (
     speaker_dictionary,
     train_background,
 )
-from daskspk.systems.trained import Enrolment, Trained, pick, score_blocks
+from daskspk.systems.trained import Enrolment, Trained, pick, score_blocks, scoring_cost
 
 MAX_ATOMS = 1_000_000
 
@@ -111,7 +112,48 @@ class TrainedSparse(Trained):
         return score(audio=audio, background=self.background, models=models, pairs=pairs, **coding)
 
 
-@stage("score")
+def _lasso_cost(
+    audio: Audio, atoms: int, width: int, penalty: float, codings: float, each: float
+) -> Cost:
+    """Of coding each frame so many times. `each` is the seconds of one, beside its products."""
+    effort, block = (0.1 / penalty) ** 0.65, min(BLOCK, audio.longest)  # more atoms come into use
+    working = 4 * block * (atoms + 10_000 * min(effort, 8)) + 16 * audio.longest * width
+    seconds = codings * SPEECH * audio.frames * (4.5e-11 * atoms * width + each) * effort
+    return Cost({}, working, seconds) + audio.cost()
+
+
+def _identifying(
+    audio: Audio,
+    background: Cost,
+    models: Sequence[Cost],
+    pairs: Pairs | None,
+    penalty: float,
+    noise: NoiseDictionary | None,
+) -> Cost:
+    (speakers, own, width), shared = models[0][SPEAKER_ATOMS], background.length(ATOMS)
+    atoms, codings = speakers * own + shared, 1 + 0.3 * noise.rounds if noise else 1
+    size = 4 * atoms * width
+    joint = Cost({}, (4 + bool(noise)) * size, 1.5e-9 * size * len(audio) * bool(noise))
+    coding = _lasso_cost(audio, atoms, width, penalty, codings, 1e-5)
+    return joint + coding + scoring_cost(models, SPEAKER_ATOMS, len(audio), pairs, 0)
+
+
+def _verifying(
+    audio: Audio,
+    background: Cost,
+    models: Sequence[Cost],
+    pairs: Pairs | None,
+    penalty: float,
+    noise: NoiseDictionary | None,
+) -> Cost:
+    cost = scoring_cost(models, SPEAKER_ATOMS, len(audio), pairs, 6 if noise else 3)
+    (_, own, width), shared = models[0][SPEAKER_ATOMS], background.length(ATOMS)
+    codings = cost.length(SCORES) / len(audio) / 2 + 1
+    coding = _lasso_cost(audio, own + shared, width, penalty, codings, 4e-6)
+    return cost + coding + Cost(working=6 * background.nbytes)
+
+
+@stage("score", cost=_identifying)
 def score_sparse(
     audio: Audio,
     view: View,
@@ -128,7 +170,7 @@ def score_sparse(
     return pick(np.array(rows), pairs)
 
 
-@stage("score")
+@stage("score", cost=_verifying)
 def verify_sparse(
     audio: Audio,
     view: View,

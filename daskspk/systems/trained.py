@@ -10,6 +10,7 @@ from daskspk.arrays import Array
 from daskspk.conditions.base import Condition
 from daskspk.corpus.protocol import Model, Pairs
 from daskspk.graph.batching import stable_batches
+from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.store import SCORES, Artefact, Variable, arrays_of
 from daskspk.systems.audio import Audio, FrontEnd
@@ -77,10 +78,16 @@ class Trained(ABC):
         ]
 
 
-@stage("enrol")
+@stage("enrol", cost=joined)
 def gather(parts: Sequence[Artefact]) -> Values:
     """Join small artefacts, so that each scoring task opens few."""
     return {name: np.concatenate([*arrays_of(parts, name)]) for name in parts[0].names}
+
+
+def models_cost(name: Variable, owners: Array, *shape: int) -> Cost:
+    """Of an array with a row of that shape for each model, and one copy of it."""
+    shapes = {name: (int(owners[-1]) + 1, *shape)}
+    return Cost(shapes, Cost(shapes).nbytes)
 
 
 def sum_by_owner(rows: Array, owners: Array) -> Array:
@@ -113,6 +120,16 @@ def score_blocks(
             scores[inside] = score(block[name][used], wanted)[pairs.tests[inside], columns]
         first += block.length(name)
     return pick(scores, None)
+
+
+def scoring_cost(
+    blocks: Sequence[Cost], name: Variable, n_tests: int, pairs: Pairs | None, copies: int = 1
+) -> Cost:
+    """Of `score_blocks`, with a function that makes that many copies of a block."""
+    lengths = [block.length(name) for block in blocks]
+    trials = len(pairs.tests) if pairs else n_tests * sum(lengths)
+    working = copies * max(block.nbytes for block in blocks) + 20 * n_tests * max(lengths)
+    return Cost({SCORES: (trials,)}, working + 40 * trials, streams=True)
 
 
 def pick(matrix: Array, pairs: Pairs | None) -> Values:

@@ -12,20 +12,34 @@ from pydantic import Field
 from daskspk.arrays import Array
 from daskspk.errors import DaskspkError
 from daskspk.graph.batching import spread, tasks_worth
+from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.models import gmm
 from daskspk.seeding import generator
 from daskspk.settings.section import Count, Iterations, Section
-from daskspk.store import Artefact, arrays_of
+from daskspk.store import LENGTHS, Artefact, Variable, arrays_of
 from daskspk.systems.audio import Audio, Vad
 from daskspk.systems.base import Recogniser, known, power_of_two
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.frames import FRAMES, Mfcc, mfccs, sample_of
-from daskspk.systems.mixture import FIRST_ORDER, ZEROTH_ORDER, gmm_values, load_gmm
+from daskspk.systems.mixture import (
+    FIRST_ORDER,
+    MEANS,
+    VARIANCES,
+    WEIGHTS,
+    ZEROTH_ORDER,
+    densities_cost,
+    gmm_values,
+    load_gmm,
+    statistics_cost,
+)
 from daskspk.systems.vts import Vts, band_features, compensated_statistics, widened
 
+# This cuts the E-step into tasks, and so fixes the rounding of its sums. It must not be refitted.
 SECONDS_PER_GAUSSIAN = 5e-7  # of work in an E-step, for each second of speech
 FRAMES_TO_START = 100  # for each Gaussian
+
+MOMENTS = Variable("moments", "component term", "float64", "partial sums of an E-step")
 
 
 class Ubm(Section):
@@ -104,7 +118,13 @@ def _features(audio: Audio, settings: Vts | tuple[Mfcc, Vad]) -> Node:
     return mfccs(audio=audio, mfcc=settings[0], vad=settings[1])
 
 
-@stage("UBM")
+def _starting(sample: Cost, components: int) -> Cost:
+    frames, width = sample[FRAMES]
+    shapes = {WEIGHTS: (components,), MEANS: (components, width), VARIANCES: (components, width)}
+    return Cost(shapes, sample.nbytes) + densities_cost(10 * frames, components, width)
+
+
+@stage("UBM", cost=_starting)
 def start_ubm(sample: Iterable[Array], components: int, seed: int) -> Values:
     frames = np.vstack(list(sample))
     if len(frames) < 2 * components:
@@ -115,19 +135,31 @@ def start_ubm(sample: Iterable[Array], components: int, seed: int) -> Values:
     return gmm_values(gmm.grow(frames, components, generator(seed, "ubm")))
 
 
-@stage("UBM", stored=False)
+def _accumulating(features: Sequence[Cost], ubm: Cost) -> Cost:
+    components, width = ubm[MEANS]
+    sums = Cost({MOMENTS: (components, 1 + 2 * width)}, streams=True)
+    return sums + densities_cost(joined(features).length(FRAMES), components, width)
+
+
+@stage("UBM", stored=False, cost=_accumulating)
 def accumulate_ubm(features: Sequence[Artefact], ubm: Artefact) -> gmm.GmmSums:
     model = load_gmm(ubm)
     return reduce(add, (gmm.accumulate(model, frames) for frames in arrays_of(features, FRAMES)))
 
 
-@stage("UBM")
+@stage("UBM", cost=lambda ubm: Cost(ubm.shapes, 10 * ubm.nbytes))
 def estimate_ubm(sums: gmm.GmmSums, ubm: Artefact) -> Values:
     per_frame = sums.log_likelihood / sums.moments[:, 0].sum()
     return gmm_values(gmm.estimate(sums, load_gmm(ubm))) | {"log_likelihood": per_frame}
 
 
-@stage("statistics")
+@stage(
+    "statistics",
+    cost=lambda features, ubm: (
+        statistics_cost(features.length(LENGTHS), ubm)
+        + densities_cost(features.length(FRAMES), *ubm[MEANS])
+    ),
+)
 def statistics(features: Artefact, ubm: Artefact) -> Values:
     model = load_gmm(ubm)
     zeroth, first = zip(*(gmm.baum_welch(model, f) for f in features.split(FRAMES)), strict=True)

@@ -13,6 +13,7 @@ from daskspk.arrays import Array, unit_rows
 from daskspk.corpus.protocol import Pairs, numbered
 from daskspk.errors import DaskspkError
 from daskspk.graph.batching import spread
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.models import plda as kernels
 from daskspk.settings.section import Iterations, Section, Share, Whole
@@ -25,8 +26,10 @@ from daskspk.systems.trained import (
     VECTORS,
     Enrolment,
     Trained,
+    models_cost,
     score_blocks,
     score_linear,
+    scoring_cost,
     sum_by_owner,
 )
 
@@ -36,6 +39,7 @@ BATCHES_PER_SUM = 64
 CENTRE = Variable("centre", "factor", "float64", "the mean that LDA or PLDA removes")
 DIRECTIONS = Variable("directions", "direction factor", "float64", "the LDA or PLDA projection")
 BETWEEN = Variable("between", "direction", "float64", "between-speaker variances")
+SUMS = Variable("sums", "row factor", "float64", "partial sums: by speaker, then of products")
 
 
 class Lda(Section):
@@ -113,7 +117,27 @@ class TrainedVectors(Trained):
         )
 
 
-@stage("LDA, PLDA", stored=False)
+def _width(vectors: Cost, lda: Cost | None) -> int:
+    return lda.length(DIRECTIONS) if lda else vectors[VECTORS][1]
+
+
+def _accumulating(vectors: Sequence[Cost], n_speakers: int, lda: Cost | None) -> Cost:
+    width = _width(vectors[0], lda)
+    sums = Cost({SUMS: (n_speakers + width, width)}, streams=True)
+    return sums + Cost(working=2 * sums.nbytes + 8 * max(each.nbytes for each in vectors))
+
+
+def _lda_cost(sums: Cost, dimensions: int) -> Cost:
+    width = sums[SUMS][1]
+    return Cost({CENTRE: (width,), DIRECTIONS: (min(dimensions, width), width)}, 12 * sums.nbytes)
+
+
+def _enrolling(vectors: Cost, owners: Array, lda: Cost | None, plda: Cost | None) -> Cost:
+    forms = models_cost(FORMS, owners, _width(vectors, lda) + 2 * bool(plda))
+    return forms + Cost(working=12 * vectors.nbytes)
+
+
+@stage("LDA, PLDA", stored=False, cost=_accumulating)
 def accumulate_speakers(
     vectors: Sequence[Artefact], speakers: Sequence[Array], n_speakers: int, lda: Artefact | None
 ) -> kernels.SpeakerSums:
@@ -121,19 +145,21 @@ def accumulate_speakers(
     return reduce(add, (kernels.accumulate(_project(v, lda), s, n_speakers) for v, s in parts))
 
 
-@stage("LDA, PLDA")
+@stage("LDA, PLDA", cost=_lda_cost)
 def estimate_lda(sums: kernels.SpeakerSums, dimensions: int, smoothing: float) -> Values:
     lda = kernels.train_lda(sums, dimensions, smoothing)
     return {CENTRE: lda.centre, DIRECTIONS: lda.directions}
 
 
-@stage("LDA, PLDA")
+@stage(
+    "LDA, PLDA", cost=lambda sums: _lda_cost(sums, sums[SUMS][1]) + Cost({BETWEEN: sums[SUMS][1:]})
+)
 def estimate_plda(sums: kernels.SpeakerSums, iterations: int, smoothing: float) -> Values:
     plda = kernels.train_plda(sums, iterations, smoothing)
     return {CENTRE: plda.centre, DIRECTIONS: plda.directions, BETWEEN: plda.between}
 
 
-@stage("enrol")
+@stage("enrol", cost=_enrolling)
 def enrol_vectors(
     vectors: Artefact, owners: Array, lda: Artefact | None, plda: Artefact | None
 ) -> Values:
@@ -141,7 +167,13 @@ def enrol_vectors(
     return {FORMS: _load(plda).enrol(sums / counts[:, None], counts) if plda else unit_rows(sums)}
 
 
-@stage("score")
+@stage(
+    "score",
+    cost=lambda vectors, models, pairs: (
+        scoring_cost(models, FORMS, vectors.length(VECTORS), pairs)
+        + Cost(working=8 * vectors.nbytes)
+    ),
+)
 def score_vectors(
     vectors: Artefact,
     models: Sequence[Artefact],

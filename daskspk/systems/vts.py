@@ -12,19 +12,28 @@ from pydantic import Field
 from daskspk.arrays import Array, Decibels
 from daskspk.features.cepstra import cosine_basis, with_deltas
 from daskspk.features.scene import Scene
+from daskspk.graph.cost import FLOPS, Cost
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.models import vts
 from daskspk.settings.section import Count, Positive, Section
 from daskspk.store import Artefact, Variable, arrays_of
-from daskspk.systems.audio import Audio
-from daskspk.systems.frames import FRAMES, end_to_end
-from daskspk.systems.mixture import FIRST_ORDER, MEANS, WEIGHTS, ZEROTH_ORDER, load_gmm
+from daskspk.systems.audio import SPEECH, Audio
+from daskspk.systems.frames import FRAMES, end_to_end, features_cost
+from daskspk.systems.mixture import (
+    FIRST_ORDER,
+    MEANS,
+    WEIGHTS,
+    ZEROTH_ORDER,
+    load_gmm,
+    statistics_cost,
+)
 
 EVERY = 3  # neighbouring frames teach a model little more than one does
 RISE = 0.2
 FULL_ITERATIONS = 2
 
 COVARIANCES = Variable("covariances", "component feature other", "float32", "full covariances")
+PRODUCTS = Variable("products", "component term other", "float64", "partial sums of an E-step")
 
 
 class Vts(Section):
@@ -43,7 +52,20 @@ def widened(diagonal: Node, blocks: Sequence[Sequence[Node]]) -> Node:
     return model
 
 
-@stage("features")
+def _model_cost(components: int, width: int) -> Cost:
+    means = (components, width)
+    shapes = {WEIGHTS: (components,), MEANS: means, COVARIANCES: (*means, width)}
+    return Cost(shapes, 32 * components * width**2)
+
+
+def _posteriors_cost(ubm: Cost, frames: float, at_once: int) -> Cost:
+    components, width, _ = ubm[COVARIANCES]
+    working = 9 * ubm.nbytes + 8 * vts.BLOCK * components * width
+    seconds = SPEECH * frames * components * width * (2 * width + 50) / FLOPS
+    return Cost({}, working + at_once * (12 * components + 24 * width), seconds, streams=True)
+
+
+@stage("features", cost=lambda audio, bands: features_cost(audio, 2 * bands, 1 / EVERY))
 def band_features(audio: Audio, bands: int, floor: Decibels) -> Values:
     """Speech frames to train on, as cepstra, so that a diagonal mixture can make the start."""
     scenes, basis = audio.scenes(bands, RISE), _basis(bands)
@@ -51,25 +73,36 @@ def band_features(audio: Audio, bands: int, floor: Decibels) -> Values:
     return end_to_end(kept)
 
 
-@stage("UBM")
+@stage("UBM", cost=lambda ubm: _model_cost(*ubm[MEANS]))
 def widen_ubm(ubm: Artefact) -> Values:
     model = load_gmm(ubm)
     return _values(vts.FullGmm.rotated(model, _basis(model.means.shape[1] // 2)))
 
 
-@stage("UBM", stored=False)
+def _accumulating(features: Sequence[Cost], ubm: Cost) -> Cost:
+    (components, width), frames = ubm[MEANS], [each.length(FRAMES) for each in features]
+    sums = Cost({PRODUCTS: (components, width + 1, width + 1)})
+    return sums + _posteriors_cost(ubm, 1.5 * sum(frames), max(frames))
+
+
+@stage("UBM", stored=False, cost=_accumulating)
 def accumulate_covariances(features: Sequence[Artefact], ubm: Artefact) -> vts.FullSums:
     model = _load(ubm)
     basis = _basis(model.means.shape[1] // 2)
     return reduce(add, (vts.accumulate(model, f @ basis) for f in arrays_of(features, FRAMES)))
 
 
-@stage("UBM")
+@stage("UBM", cost=lambda sums: _model_cost(sums.length(PRODUCTS), sums[PRODUCTS][1] - 1))
 def estimate_covariances(sums: vts.FullSums) -> Values:
     return _values(vts.estimate(sums))
 
 
-@stage("statistics")
+def _compensating(audio: Audio, ubm: Cost) -> Cost:
+    moving = Cost(seconds=4e-9 * len(audio) * ubm.nbytes) + statistics_cost(len(audio), ubm)
+    return moving + _posteriors_cost(ubm, audio.frames, audio.longest) + audio.cost()
+
+
+@stage("statistics", cost=_compensating)
 def compensated_statistics(audio: Audio, ubm: Artefact, params: Vts) -> Values:
     model, orders = _load(ubm), []
     for scene in audio.scenes(params.bands, RISE):
