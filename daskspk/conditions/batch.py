@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -82,31 +83,32 @@ class Degraded(NamedTuple):
 def render(store: Store, batch: Batch) -> Iterator[Degraded]:
     """Each clip of the batch, degraded, and what was drawn for its noise."""
     packs, rate = Packs(store), batch.rate
+    steps = list(enumerate(batch.channel))
+    # The chain runs in order. The noise enters before its first step that acts on the mixture.
+    before = list(takewhile(lambda each: each[1].acts_on != "mixture", steps))
+    on_noise, after = [each for each in before if each[1].acts_on == "both"], steps[len(before) :]
 
-    def through(signal: Signal, name: str, *places: str) -> Signal:
-        for i, step in enumerate(batch.channel):
-            if step.acts_on in places:
-                random = generator(*batch.draws, name, *[i][:i])
-                changed = step.reading(packs.read)(signal, random).samples
-                signal = signal.with_samples(
-                    checked_waveform(step.name, changed, signal.samples, rate)
-                )
+    def through(signal: Signal, name: str, chain: list[tuple[int, Degradation]]) -> Signal:
+        for place, step in chain:
+            random = generator(*batch.draws, name, *([place] if place else []))
+            changed = step.reading(packs.read)(signal, random).samples
+            signal = signal.with_samples(checked_waveform(step.name, changed, signal.samples, rate))
         return signal
 
     for i, clip in enumerate(batch.clips):
         UTTERANCE.set(clip.id)
-        speech = through(Signal.of(packs.read(clip), rate), clip.id, "speech", "both")
+        speech = through(Signal.of(packs.read(clip), rate), clip.id, before)
         if batch.mixing is None:
-            yield Degraded(through(speech, clip.id, "mixture"))
+            yield Degraded(through(speech, clip.id, after))
             continue
         noise, snr, measure = batch.mixing.noises[i], batch.mixing.snrs[i], batch.mixing.measure
         # The SNR is not in the seed, so a curve over SNR varies nothing else.
         random = generator(*batch.draws, clip.id, noise.name)
         segment, file, offset = noise.draw(packs, clip.samples, rate, random)
-        segment = through(Signal.of(segment, rate), clip.id, "both").samples
+        segment = through(Signal.of(segment, rate), clip.id, on_noise).samples
         level = {} if batch.channel else {"rms": clip.rms, "active": clip.active}
         mixed, gain = mixing.mix(speech.samples, segment, rate, snr, measure, level.get(measure))
-        yield Degraded(through(speech.with_samples(mixed), clip.id, "mixture"), file, offset, gain)
+        yield Degraded(through(speech.with_samples(mixed), clip.id, after), file, offset, gain)
     UTTERANCE.set("")
 
 

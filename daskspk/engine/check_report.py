@@ -5,6 +5,7 @@ from statistics import median
 
 from daskspk.corpus.manifest import by_speaker
 from daskspk.engine.preparation import Prepared
+from daskspk.errors import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +47,7 @@ def check_report(prepared: Prepared, *, with_protocol: bool) -> CheckReport:
         rows.append(("sample rates", f"{', '.join(rates)}; used at {rate:,} Hz"))
     for name, clips in ingested.noises.items():
         length = sum(clip.samples for clip in clips) / rate
-        text = f"{len(clips):,} files, {length:,.0f} s" if clips else "generated"
+        text = f"{counted(len(clips), 'file')}, {length:,.0f} s" if clips else "generated"
         rows.append((f"noise {name}", text))
     if with_protocol and prepared.plan:
         for fold in prepared.plan.repeats[experiment.seed[0]].folds:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from daskspk.errors import some
+from daskspk.errors import counted, some
 from daskspk.report import views
 from daskspk.report.comparison import leaders
 
@@ -96,7 +96,7 @@ def comparison_table(found: xr.Dataset) -> Table:
         p_value = f"{row['p_value']:.3f}".replace("nan", "–").replace("0.000", "<0.001")
         rows.append([row["first"], row["second"], row["condition"], *figures, p_value, verdict])
     title = f"{metric.heading}, first less second; {found.attrs['audio']}; "
-    title += f"95% intervals, corrected for {len(rows):,} comparisons"
+    title += f"95% intervals, corrected for {counted(len(rows), 'comparison')}"
     header = ["first", "second", "condition", "difference", "low", "high", "p", "verdict"]
     return Table.plain(title, header, rows, labels=3)
 

@@ -134,15 +134,17 @@ class Dataset:
         noisy = self.experiment.noise.applies_to == "both"
         return condition._replace(channel="none") if noisy else CLEAN
 
-    def in_training_noise(self, copies: int) -> list[TestSet]:
-        """The tests clean, a few times in the training noises, and in the built-in `assorted`."""
+    def in_training_noise(self, copies: int, *, varied: bool) -> list[TestSet]:
+        """The tests clean, and a few times in the training noises or else the built-in `assorted`.
+
+        `varied` adds that one in any case: a few recordings may hold no bursts, or nothing else.
+        """
         noise = self.experiment.noise.model_copy(update=OWN_NOISE)
         experiment = self.experiment.model_copy(update={"noise": noise})
         own = replace(self, experiment=experiment, train_noises={ASSORTED: NoiseType(ASSORTED)})
         if not self.experiment.noise.train:
-            return own._noisy_tests(copies)
-        # A few recordings may hold no bursts, or nothing else.
-        return self._noisy_tests(copies) + own._noisy_tests(copies // 2)[1:]
+            return own._noisy_tests(copies if varied or self.experiment.noise.test else 0)
+        return self._noisy_tests(copies) + own._noisy_tests(copies // 2 if varied else 0)[1:]
 
     def _noisy_tests(self, copies: int) -> list[TestSet]:
         noise = self.experiment.noise

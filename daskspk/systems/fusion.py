@@ -87,7 +87,10 @@ class Fused:
 
 def train_regression(members: Sequence[BackEnd], data: Dataset, params: Regression) -> Node:
     """From scores to log-likelihood ratios, learnt on the development trials."""
-    folds = [(fold, fold.in_training_noise(params.copies)) for fold in data.development]
+    varied = params is not CALIBRATION
+    folds = [
+        (fold, fold.in_training_noise(params.copies, varied=varied)) for fold in data.development
+    ]
 
     def joined(each_fold: Iterable[Sequence[Sequence[Node]]]) -> list[Node]:
         """By test set, then by fold."""

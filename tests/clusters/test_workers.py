@@ -1,6 +1,7 @@
 """Workers that die or pause, and clusters that other people share."""
 
 import ctypes
+import inspect
 import os
 import shutil
 import signal
@@ -43,13 +44,17 @@ class LocalStage(Stage):
 
     source = ""
 
+    def __init__(self, function, label):
+        names = frozenset(inspect.signature(function).parameters)
+        super().__init__(function, function.__name__, label, True, names, frozenset())
+
     def __reduce__(self):
-        return LocalStage, (self.function, self.label, self.stored)
+        return LocalStage, (self.function, self.label)
 
 
 def test_tasks_that_only_waited_on_a_dying_worker_are_not_blamed():
-    guilty = LocalStage(kills_its_worker, "guilty", True)()
-    stage = LocalStage(innocent, "innocent", True)
+    guilty = LocalStage(kills_its_worker, "guilty")()
+    stage = LocalStage(innocent, "innocent")
     first = stage(number=0)
     others = [first, stage(number=1, after=first)]
     store, dependant = Store.open("store"), stage(number=2, after=guilty)
@@ -74,7 +79,7 @@ def test_a_cluster_whose_workers_have_all_paused_is_not_waited_for(experiment, m
 
 def test_a_local_cluster_with_no_worker_left_is_not_waited_for(monkeypatch):
     monkeypatch.setattr("daskspk.engine.dask.watch.PATIENCE", 0)
-    store, node = Store.open("store"), LocalStage(innocent, "innocent", True)(number=0)
+    store, node = Store.open("store"), LocalStage(innocent, "innocent")(number=0)
     Path("none.toml").write_text("arguments.n_workers = 0")
     with (
         Workers(store, Progress(), "none.toml") as workers,

@@ -126,3 +126,12 @@ def test_a_component_that_raises_fails_its_own_system(experiment, evaluate):
     ):
         cube = evaluate(experiment, systems=["pitch", "mine"])
     assert cube.eer[0].notnull().all()
+
+
+def test_a_chain_runs_in_order(experiment, evaluate, client):
+    steps = {"first": ["dropouts", "telephone"], "last": ["telephone", "dropouts"]}
+    experiment |= {"extensions": "dropouts", "channel": {"test": list(steps), "steps": steps}}
+    evaluate(experiment, systems=["pitch"], out="out")
+    daskspk.export("out", "audio", "audio", client=client)
+    first, last = (soundfile.read(f"audio/white_10dB_{name}/wav/000000.wav")[0] for name in steps)
+    assert np.mean(first == 0) < 0.02 < np.mean(last == 0)  # the filter rings on into each gap
