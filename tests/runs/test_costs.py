@@ -19,8 +19,7 @@ from daskspk.errors import DaskspkError
 from daskspk.extend import Cost, stage
 from daskspk.graph.cost import unknown
 from daskspk.graph.node import _STAGES, walk
-from daskspk.store import Artefact
-from daskspk.store.artefact import _ChunkCache
+from daskspk.store import Artefact, artefact
 from daskspk.systems import ivector, sparse, ubm
 
 PLUG_INS = """
@@ -89,7 +88,7 @@ def peak_of(job, inputs):
     again = replace(job, key=f"again-{job.key}", served=(f"again-{job.key}",))
     with pytest.MonkeyPatch.context() as patch:
         # A worker's cache of chunks is no part of any task, so it holds just one chunk of audio.
-        patch.setattr("daskspk.store.artefact._cache", _ChunkCache())
+        artefact._cache.clear()
         patch.setattr("daskspk.store.artefact.CACHE_BYTES", 2**20)
         tracemalloc.start()
         result = task.run(again, *inputs)
