@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from numpy.random import Generator
 
-from daskspk.arrays import Array, Decibels
+from daskspk.arrays import Array, Decibels, Seconds
 from daskspk.audio.signal import Signal
 from daskspk.corpus.clips import Clip
 from daskspk.settings.component import Component
@@ -19,6 +19,7 @@ class Condition(NamedTuple):
     noise: str | None = None
     snr: Decibels = math.inf
     channel: str = "none"
+    duration: Seconds = math.inf  # of speech in each test
 
 
 CLEAN = Condition()
