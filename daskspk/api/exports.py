@@ -99,8 +99,7 @@ def export(
             export_audio(_chosen_audio(prepared.checked(), chosen), cluster.store, path, pcm16)
     elif format == "kaldi":
         scores = results.open("scores")
-        grid = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
-        wanted = [chosen.has(noise=n, snr=snr, channel=c) for n, snr, c in grid]
+        wanted = [chosen.has(**each._asdict()) for each in formats.conditions_in(scores)]
         formats.write_kaldi(chosen.cube, scores.isel(condition=wanted), path)
     else:
         render = formats.latex if format == "latex" else formats.markdown

@@ -26,13 +26,15 @@ def kaldi_ids(names: Iterable[str]) -> Array:
     return np.array([kaldi_id(name) for name in names], object)
 
 
-def condition_name(axes: Collection[str], noise: str | None, snr: float, channel: str) -> str:
+def condition_name(
+    axes: Collection[str], noise: str | None, snr: float, channel: str, duration: float = np.inf
+) -> str:
     """
-    >>> condition_name([], "white", 5.0, "none"), condition_name(["channel"], None, 0, "hall")
-    ('white_5dB', 'clean_hall')
+    >>> condition_name([], "white", 5.0, "none"), condition_name(["channel"], None, 0, "hall", 2)
+    ('white_5dB', 'clean_hall_2s')
     """
-    name = f"{noise}_{snr:g}dB" if noise else "clean"
-    return quote(name + f"_{channel}" * ("channel" in axes), safe="")
+    name = (f"{noise}_{snr:g}dB" if noise else "clean") + f"_{channel}" * ("channel" in axes)
+    return quote(name + f"_{duration:g}s" * (duration < np.inf), safe="")
 
 
 def seed_folder(axes: Collection[str], seed: int) -> str:

@@ -9,7 +9,8 @@ from daskspk.audio.mixing import ASSORTED, COLOURS
 from daskspk.corpus.files import audio_files, stem
 from daskspk.errors import DaskspkError, refuse, unknown
 from daskspk.paths import matches, path_of
-from daskspk.settings.experiment import Channel, Noise
+from daskspk.settings.channels import Channel
+from daskspk.settings.experiment import Noise
 
 FROM_SPEECH = ("babble", "speech-shaped")
 NOISE_EXTENSIONS = EXTENSIONS | {".mat"}

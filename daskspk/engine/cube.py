@@ -11,7 +11,15 @@ from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.dask.task import Failure
 from daskspk.store import Store, fingerprint
 from daskspk.store.artefact import marks_of
-from daskspk.store.cube_schema import CELL, COUNTS, FALSE_ALARMS, POOLED, cube_variables
+from daskspk.store.cube_schema import (
+    CELL,
+    CONDITION,
+    COUNTS,
+    FALSE_ALARMS,
+    OPTIONAL,
+    POOLED,
+    cube_variables,
+)
 
 SOURCES = {CELL: "cells", POOLED: "pools", ("seed",): "trials"}
 
@@ -44,11 +52,14 @@ def figures(layout: CubeLayout, store: Store, causes: list[str]) -> xr.Dataset:
 
     described = layout.systems | {"failure": causes}
     coordinates = {name: ("system", labels(each)) for name, each in described.items()}
+    if "channel" in layout.attributes["axes"]:
+        coordinates |= {name: ("channel", labels(each)) for name, each in layout.channels.items()}
     cube = xr.Dataset(variables, {n: labels(each) for n, each in axes.items()} | coordinates)
     cube.attrs = dict(layout.attributes)
     experiment = json.loads(cube.attrs["experiment"])
     cube["snr"].attrs |= {"units": "dB", "measure": experiment["noise"]["measure"]}
-    return stamped(squeezed(cube, layout))
+    cube["duration"].attrs["units"] = "s"
+    return stamped(finished(cube, layout))
 
 
 def stamped(cube: xr.Dataset) -> xr.Dataset:
@@ -62,10 +73,12 @@ def stamped(cube: xr.Dataset) -> xr.Dataset:
     return cube.assign_attrs(run=run, failed=sum(map(bool, cube.failure.values)))
 
 
-def squeezed(cube: xr.Dataset, layout: CubeLayout) -> xr.Dataset:
-    """Less the axes that the experiment did not give as lists."""
-    single = [axis for axis in ("channel", "seed") if axis not in layout.attributes["axes"]]
-    return cube.squeeze(single, drop=True)
+def finished(group: xr.Dataset, layout: CubeLayout) -> xr.Dataset:
+    """Less the axes that the experiment did not ask for; with `tested`, if some cells are not."""
+    keys = np.reshape(layout.keys["cells"], [len(layout.axes[axis]) for axis in CELL])
+    if not (tested := keys[0, ..., 0] != "").all():
+        group = group.assign_coords(tested=(CONDITION, tested))
+    return group.squeeze([a for a in OPTIONAL if a not in layout.attributes["axes"]], drop=True)
 
 
 def labels(values: list[Any]) -> np.ndarray:

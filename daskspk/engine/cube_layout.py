@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from daskspk.conditions.base import Condition
+from daskspk.conditions.grid import durations_of
 from daskspk.corpus.protocol import Trials
 from daskspk.engine.plan import Plan
+from daskspk.graph.node import Node
 from daskspk.results.metrics import described
 from daskspk.store import fingerprint
-from daskspk.store.cube_schema import CUBE_FORMAT
+from daskspk.store.cube_schema import COMBINED, CONDITION, CUBE_FORMAT, UNDEGRADED
 from daskspk.systems.base import BackEnd
 from daskspk.systems.dataset import audio_digest
 from daskspk.systems.fusion import Fusion
@@ -26,8 +28,9 @@ class CubeLayout:
     """Plain values, so that JSON can hold it for `show` while a run is under way."""
 
     axes: dict[str, list[Any]]
-    keys: dict[str, list[str]]  # of cells, pools and trial lists, in the order of the axes
+    keys: dict[str, list[str]]  # of cells, pools and trials, in the axes' order; "" if untested
     systems: dict[str, list[Any]]  # the coordinates along `system`
+    channels: dict[str, list[Any]]  # and along `channel`
     shared_recording: list[float]
     metrics: dict[str, dict[str, Any]]  # as `cube_variables` takes them
     attributes: dict[str, Any]
@@ -35,31 +38,28 @@ class CubeLayout:
     @classmethod
     def of(cls, plan: Plan) -> CubeLayout:
         experiment, repeats = plan.inputs.experiment, list(plan.repeats.values())
-        names, channels = [s.name for s in plan.inputs.systems], list(experiment.channel.test)
-        noises, snrs = (
-            list(experiment.noise.test or ["clean"]),
-            [*sorted(experiment.noise.snr), np.inf],
-        )
+        names, noise = [s.name for s in plan.inputs.systems], experiment.noise
+        axes: dict[str, list[Any]] = {
+            "system": names,
+            "noise": list(noise.test or ["clean"]),
+            "snr": [*sorted(noise.snr), np.inf],
+            "channel": list(experiment.channel.test),
+            "duration": durations_of(experiment),
+        }
+        grid = [
+            Condition(name if snr < np.inf else None, snr, *others)
+            for name, snr, *others in product(*(axes[axis] for axis in CONDITION))
+        ]
+        clean = [Condition(None, np.inf, *c) for c in product(axes["channel"], axes["duration"])]
         keys = {
-            "cells": [
-                repeat.cells[name, Condition(noise if snr < np.inf else None, snr, channel)].key
-                for name, noise, snr, channel, repeat in product(
-                    names, noises, snrs, channels, repeats
-                )
-            ],
-            "pools": [r.pooled[n, c].key for n, c, r in product(names, channels, repeats)],
+            "cells": _keys(names, grid, [repeat.cells for repeat in repeats]),
+            "pools": _keys(names, clean, [repeat.pooled for repeat in repeats]),
             "trials": [repeat.trials.key for repeat in repeats],
         }
         trials = [[fold.protocol.trials for fold in repeat.folds] for repeat in repeats]
         speakers = {name for repeat in repeats for name in repeat.trials.params["speakers"]}
-        axes: dict[str, list[Any]] = {
-            "system": names,
-            "noise": noises,
-            "snr": snrs,
-            "channel": channels,
-        }
         axes |= {"seed": list(experiment.seed), "speaker": sorted(speakers)}
-        rate = repeats[0].folds[0].rate
+        rate = plan.first.rate
         # The cube's format fixes this hash, so that results of any two releases can be paired.
         labels = [fingerprint(["trial_list", 2, repeat.trials.params, {}]) for repeat in repeats]
         attributes = {
@@ -87,7 +87,14 @@ class CubeLayout:
             if calibrated or metric.needs != "calibration"
         }
         shared = list(map(_shared_recordings, trials))
-        return cls(axes, keys, _describe(plan), shared, metrics, attributes)
+        return cls(axes, keys, _describe(plan), _channels(plan), shared, metrics, attributes)
+
+
+def _keys(
+    systems: list[str], grid: list[Condition], seeds: list[dict[tuple[str, Condition], Node]]
+) -> list[str]:
+    cells = product(systems, grid, seeds)
+    return [nodes[name, c].key if (name, c) in nodes else "" for name, c, nodes in cells]
 
 
 def _ids(trials: Trials) -> list[list[str]]:
@@ -97,7 +104,7 @@ def _ids(trials: Trials) -> list[list[str]]:
 def _describe(plan: Plan) -> dict[str, list[Any]]:
     systems = plan.inputs.systems
     resolved = [[own for r in plan.repeats.values() for own in r.systems[s.name]] for s in systems]
-    rate = next(iter(plan.repeats.values())).folds[0].rate
+    rate = plan.first.rate
     closed = plan.inputs.experiment.task == "identification"
     coordinates: dict[str, list[Any]] = {
         "base": [system.base for system in systems],
@@ -110,12 +117,24 @@ def _describe(plan: Plan) -> dict[str, list[Any]]:
         "departures": [json.dumps(each[0].departures()) for each in resolved],
     }
     for key in dict.fromkeys(key for system in systems for key in system.swept):
-        swept = [each[0].settings().get(key) for each in resolved]
-        if all(value is None or type(value) in (int, float) for value in swept):
-            coordinates[key.replace(".", "_")] = [np.nan if v is None else v for v in swept]
-        else:
-            coordinates[key.replace(".", "_")] = ["" if v is None else str(v) for v in swept]
+        coordinates[key.replace(".", "_")] = coordinate(
+            [s[0].settings().get(key) for s in resolved]
+        )
     return coordinates
+
+
+def _channels(plan: Plan) -> dict[str, list[Any]]:
+    channel, chains = plan.inputs.experiment.channel, plan.first.channels
+    kinds = [{step.name for step in chains.get(name, ())} - {"noise"} for name in channel.test]
+    families = [COMBINED if len(own) > 1 else min(own, default=UNDEGRADED) for own in kinds]
+    return {"family": families} | {k: coordinate(v) for k, v in channel.coordinates().items()}
+
+
+def coordinate(values: list[Any]) -> list[Any]:
+    """A setting's values as numbers with NaN for None, or else as text."""
+    if all(value is None or type(value) in (int, float) for value in values):
+        return [np.nan if value is None else value for value in values]
+    return ["" if value is None else str(value) for value in values]
 
 
 def _own_rate(back_end: BackEnd) -> int:

@@ -12,7 +12,7 @@ import xarray as xr
 from zarr.storage import LocalStore
 
 from daskspk.arrays import Array
-from daskspk.engine.cube import figures, labels, squeezed
+from daskspk.engine.cube import figures, finished, labels
 from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.merging import joined
 from daskspk.engine.plan import Plan
@@ -106,12 +106,12 @@ type Sources = Mapping[str, Computed | Saved]  # by system, in the cube's order
 
 def draws_of(layout: CubeLayout, store: Store) -> xr.Dataset:
     """The figures under each draw of the bootstrap. A cell that is not in the store is NaN."""
-    finished, variables = store.finished(), {}
+    stored, variables = store.finished(), {}
     drawn = [name for name, metric in layout.metrics.items() if metric["intervals"]]
 
     def read(key: str) -> Array:
         blank = np.full((len(drawn), DRAWS), np.nan, np.float32)
-        return Artefact(store, key)[DRAWN] if key in finished else blank
+        return Artefact(store, key)[DRAWN] if key in stored else blank
 
     for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
         values = np.array(in_parallel(read, layout.keys[kind], store))
@@ -122,7 +122,7 @@ def draws_of(layout: CubeLayout, store: Store) -> xr.Dataset:
                     (*dims, "draw"),
                     values[:, i].reshape(*shape, DRAWS),
                 )
-    return squeezed(xr.Dataset(variables, {n: labels(layout.axes[n]) for n in CELL}), layout)
+    return finished(xr.Dataset(variables, {n: labels(layout.axes[n]) for n in CELL}), layout)
 
 
 def traceable(cube: xr.Dataset, layout: CubeLayout, store: Store, out: str | None) -> xr.Dataset:

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from daskspk.arrays import Array
+from daskspk.conditions.grid import conditions_of
 from daskspk.corpus.kaldi_names import ABOUT, condition_name, seed_folder, trial_names
 from daskspk.corpus.lists import MAX_TITLE_ROWS, rows
-from daskspk.engine.plan import ImportedScores, conditions_of
+from daskspk.engine.plan import ImportedScores
 from daskspk.errors import DaskspkError, refuse
 from daskspk.paths import path_of
 from daskspk.settings import Experiment

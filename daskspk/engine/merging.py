@@ -9,6 +9,7 @@ import xarray as xr
 
 from daskspk.arrays import Array
 from daskspk.engine.cube import labels, stamped
+from daskspk.engine.cube_layout import coordinate
 
 
 def updated(old: xr.Dataset, new: xr.Dataset, *, adding: bool) -> xr.Dataset:
@@ -78,9 +79,7 @@ def _values(part: xr.Dataset, name: str, like: xr.Variable[Any, Any]) -> Array:
         next((v for key, v in json.loads(text).items() if key.replace(".", "_") == name), None)
         for text in part.settings.values
     ]
-    if all(value is None or type(value) in (int, float) for value in found):
-        return np.array([np.nan if value is None else value for value in found])
-    return labels(list(map(_text, found)))
+    return labels(coordinate(found))
 
 
 def _is_text(values: Array) -> bool:

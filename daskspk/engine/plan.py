@@ -4,10 +4,11 @@ import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, product
+from itertools import chain, groupby
 
 from daskspk.conditions.base import Condition
 from daskspk.conditions.batch import noise_draws
+from daskspk.conditions.grid import conditions_of
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Node, walk
 from daskspk.metrics.base import Metric
@@ -43,7 +44,8 @@ class Repeat:
     trials: Node
     mixtures: dict[Condition, list[Node]]
     cells: dict[tuple[str, Condition], Node] = field(default_factory=dict)
-    pooled: dict[tuple[str, str], Node] = field(default_factory=dict)  # by system and channel
+    # By system, and by the clean condition of their channel and duration.
+    pooled: dict[tuple[str, Condition], Node] = field(default_factory=dict)
     systems: dict[str, list[System]] = field(default_factory=dict)  # with each fold's sizes
 
 
@@ -53,6 +55,11 @@ class Plan:
     conditions: list[Condition]
     repeats: dict[int, Repeat] = field(default_factory=dict)
     records: list[Node] = field(default_factory=list)  # of the training mixtures
+
+    @property
+    def first(self) -> Dataset:
+        """Of the first seed and fold, for what all of them share."""
+        return next(iter(self.repeats.values())).folds[0]
 
     @cached_property
     def targets(self) -> list[Node]:
@@ -72,16 +79,14 @@ class Plan:
 
     def figures_of(self, system: str) -> Iterator[Node]:
         for repeat in self.repeats.values():
-            yield from (repeat.cells[system, condition] for condition in self.conditions)
-            yield from (repeat.pooled[system, c] for c in self.inputs.experiment.channel.test)
+            for nodes in (repeat.cells, repeat.pooled):
+                yield from (nodes[system, c] for c in self.conditions if (system, c) in nodes)
 
-
-def conditions_of(experiment: Experiment) -> list[Condition]:
-    noise = experiment.noise
-    grid = [(None, float("inf")), *product(noise.test, sorted(noise.snr))]
-    return [
-        Condition(name, snr, channel) for channel in experiment.channel.test for name, snr in grid
-    ]
+    @cached_property
+    def pools(self) -> dict[Condition, list[Condition]]:
+        """Under each clean condition, the noisy ones of its channel and duration; or else itself."""
+        runs = [list(own) for _, own in groupby(self.conditions, lambda c: (c.channel, c.duration))]
+        return {clean: sorted(noisy) or [clean] for clean, *noisy in runs}
 
 
 def make_plan(inputs: Inputs) -> Plan:
@@ -138,7 +143,5 @@ def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
         repeat.cells[name, condition] = cell(
             scores=list(chain(*parts)), calibrations=calibrations, **shared
         )
-    for channel in experiment.channel.test:
-        noisy = sorted(c for c in plan.conditions if c.noise and c.channel == channel)
-        cells = [repeat.cells[name, c] for c in noisy or [Condition(channel=channel)]]
-        repeat.pooled[name, channel] = pool(cells=cells, **shared)
+    for clean, members in plan.pools.items():
+        repeat.pooled[name, clean] = pool(cells=[repeat.cells[name, c] for c in members], **shared)

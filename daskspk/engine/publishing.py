@@ -175,7 +175,7 @@ def _setup(plan: Plan, layout: CubeLayout) -> str:
             ],
             [table.model_dump(exclude=places) for table in tables],
             [source.trains for source in experiment.corpus.background],
-            experiment.seed,
+            [experiment.seed, experiment.grid],
             learned_from,
         ]
     )

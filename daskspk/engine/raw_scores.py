@@ -72,7 +72,7 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
             }
         )
         tests, models = tests + len(own_tests), models + len(own_models)
-    noises, snrs, channels = zip(*plan.conditions, strict=True)
+    noises, snrs, channels, durations = zip(*plan.conditions, strict=True)
     return xr.Dataset(
         {
             name: (dims, np.concatenate([p[name][1] for p in parts], axis=-1))
@@ -86,6 +86,7 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
             "noise": ("condition", np.array([name or "clean" for name in noises], object)),
             "snr": ("condition", np.array(snrs)),
             "channel": ("condition", np.array(channels, object)),
+            "duration": ("condition", np.array(durations)),
         },
     )
 

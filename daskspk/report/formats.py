@@ -9,6 +9,7 @@ from urllib.parse import quote
 import numpy as np
 import xarray as xr
 
+from daskspk.conditions.base import Condition
 from daskspk.corpus.kaldi_names import (
     condition_name,
     kaldi_ids,
@@ -19,7 +20,7 @@ from daskspk.corpus.kaldi_names import (
 from daskspk.errors import DaskspkError
 from daskspk.report import views
 from daskspk.report.tables import Cell, Table, paper_table
-from daskspk.store.cube_schema import CELL
+from daskspk.store.cube_schema import CELL, CONDITION
 
 LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},
@@ -43,6 +44,8 @@ def write_csv(cube: xr.Dataset, path: Path) -> None:
         names = [name for name in names if re.sub("_(low|high)$", "", str(name)) in metrics]
     cells = cube[sorted(names, key=str)].expand_dims(scalars)
     table = cells.reset_coords(drop=True).to_dataframe(dims).reset_index()
+    if "tested" in cube.coords:
+        table = table[cube.tested.broadcast_like(cells).transpose(*dims).values.ravel()]
     table.loc[np.isinf(table.snr), "noise"] = "clean"
     table = table.assign(snr_measure=views.measure_of(cube), sample_rate=views.rate_of(cube))
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -99,6 +102,14 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
     return _joined(paper_table(cube, metric, draws), lines)
 
 
+def conditions_in(scores: xr.Dataset) -> list[Condition]:
+    """Those of the group `scores`, in its order."""
+    grid = zip(*(scores[axis].values.tolist() for axis in CONDITION), strict=True)
+    return [
+        Condition(noise if snr < np.inf else None, snr, *others) for noise, snr, *others in grid
+    ]
+
+
 def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
     """CONDITION/trials and about, and CONDITION/SYSTEM.scores for each system that did not fail.
 
@@ -108,8 +119,7 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
     axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
     models = kaldi_ids(scores.model_id.values)[scores.trial_model.values]
     names = kaldi_ids(scores.test_id.values)[tests]
-    grid = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
-    conditions = [condition_name(axes, n if snr < np.inf else None, snr, c) for n, snr, c in grid]
+    conditions = [condition_name(axes, *each) for each in conditions_in(scores)]
     for seed in np.unique(cube.seed if "seed" in cube.dims else scores.test_seed):
         own = scores.test_seed.values[tests] == seed
         pairs, root = (models[own], names[own]), to / seed_folder(axes, seed)

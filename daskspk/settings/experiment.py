@@ -3,9 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WrapValidator, field_serializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    WrapValidator,
+    field_serializer,
+    model_validator,
+)
 
 from daskspk.plugins.secrets import without_secrets
+from daskspk.settings.channels import Channel
 from daskspk.settings.section import Count, Location, Section, Several, Share, Whole
 
 type Task = Literal["identification", "verification"]
@@ -55,6 +63,7 @@ class Protocol(Section):
     speakers: Annotated[Count, Field(ge=2)] | None = None
     enrol: Annotated[int | Literal["each"], BeforeValidator(_each_or_count)] | None = None
     test: Count | None = None
+    test_seconds: Several[Annotated[float, Field(ge=0.2, le=3600)]] = ()
     order: Literal["random", "name"] = "random"
     split: str | None = None
     recordings: Literal["prefer-different", "different", "any"] = "prefer-different"
@@ -83,6 +92,7 @@ class Noise(Section):
     types: dict[str, Several[Location]] = Field(default_factory=dict)
     test: Several[str] = ()
     snr: Several[Snr] = ()
+    channels: Several[str] | None = Field(None, min_length=1)
     train: Several[str] = ()
     train_snr: Several[Snr] = ()
     train_copies: Count | None = None
@@ -102,21 +112,16 @@ class Noise(Section):
         return self
 
 
-class Channel(Section):
-    path: Location | None = None
-    test: Several[str] = Field(default=("none",), min_length=1)
-    steps: dict[str, list[str | dict[str, Any]]] = Field(default_factory=dict)
-
-
 class Metrics(Section):
     p_target: Annotated[float, Field(gt=0, lt=1)] = 0.01
     c_miss: Annotated[float, Field(gt=0)] = 10.0
     c_fa: Annotated[float, Field(gt=0)] = 1.0
     extra: list[str | dict[str, Any]] = Field(default_factory=list)
+    signal: list[str | dict[str, Any]] = Field(default_factory=list)
 
     @property
     def costs(self) -> dict[str, float]:
-        return self.model_dump(exclude={"extra"})
+        return self.model_dump(exclude={"extra", "signal"})
 
 
 class Experiment(Section):
@@ -125,6 +130,7 @@ class Experiment(Section):
     sample_rate: Annotated[int, Field(ge=8_000, le=48_000)] | None = None
     seed: Several[Whole] = Field((0,), min_length=1)
     preset: Literal["paper"] | None = None
+    grid: Literal["full", "separate"] = "full"
     extensions: Several[str] = ()
     corpus: Corpus
     protocol: Protocol = Field(default_factory=Protocol)
@@ -134,14 +140,18 @@ class Experiment(Section):
     params: dict[str, Any] = Field(default_factory=dict)
     system: dict[str, dict[str, Any]] = Field(default_factory=dict)
     max_speakers: Annotated[Count, Field(ge=2)] | None = None
-    # Not keys of the file: where it is, and which of seed and channel it gave as a list.
+    # Not keys of the file: where it is, and which of the optional axes its cube has.
     file: str = Field("", exclude=True)
     folder: Path = Field(Path(), exclude=True)
-    axes: tuple[Literal["channel", "seed"], ...] = Field((), exclude=True)
+    axes: tuple[Literal["channel", "duration", "seed"], ...] = Field((), exclude=True)
 
     @field_serializer("params", "system", when_used="json")
     def _published(self, table: dict[str, Any]) -> Any:
         return without_secrets(table, self.folder)
+
+    @field_serializer("channel", mode="wrap", when_used="json")
+    def _published_channel(self, channel: Channel, write: SerializerFunctionWrapHandler) -> Any:
+        return without_secrets(write(channel), self.folder)
 
     @model_validator(mode="after")
     def _fits_task(self) -> Self:

@@ -48,11 +48,13 @@ def load(
             changes[table] = (kept if isinstance(kept, dict) else {}) | {"path": absolute(path)}
     if max_speakers is not None:
         changes["max_speakers"] = max_speakers
-    if not isinstance(config, Experiment):
-        values |= {"file": file, "folder": folder, "axes": _axes(values)}
-    elif not changes:
-        return config
-    return Experiment.read(values | changes, f"{file} is not valid", folder)
+    if isinstance(config, Experiment):
+        return (
+            Experiment.read(values | changes, f"{file} is not valid", folder) if changes else config
+        )
+    changes |= {"file": file, "folder": folder, "axes": ()}
+    experiment = Experiment.read(values | changes, f"{file} is not valid", folder)
+    return experiment.model_copy(update={"axes": _axes(values, experiment)})
 
 
 def file_of(experiment: Experiment) -> str:
@@ -91,13 +93,16 @@ def _plain(value: Any, key: str, extensions: list[str]) -> Any:
     return fspath(value) if isinstance(value, PathLike) else value
 
 
-def _axes(values: dict[str, Any]) -> list[str]:
-    channel = values.get("channel")
-    lists = {
-        "channel": isinstance(channel, dict) and channel.get("test"),
-        "seed": values.get("seed"),
+def _axes(values: dict[str, Any], experiment: Experiment) -> tuple[str, ...]:
+    """The cube's optional axes: those that have several labels, or were given as a list."""
+    lists = list | tuple
+    has = {
+        "channel": len(experiment.channel.test) > 1
+        or isinstance(dict(values.get("channel", {})).get("test"), lists),
+        "duration": experiment.protocol.test_seconds,
+        "seed": isinstance(values.get("seed"), lists),
     }
-    return [axis for axis, value in lists.items() if isinstance(value, list | tuple)]
+    return tuple(axis for axis in has if has[axis])
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The variables of the result cube. `channel` and `seed` are there only when given as lists."""
+"""The variables of the result cube. It has the `OPTIONAL` axes only when an experiment asks."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-CUBE_FORMAT = 1
+# Format 2 may have the axis `duration`, untested cells and signal quality. It reads format 1 as is.
+CUBE_FORMAT = 2
 
-CELL = ("system", "noise", "snr", "channel", "seed")
-POOLED = ("system", "channel", "seed")
+CONDITION = ("noise", "snr", "channel", "duration")
+OPTIONAL = ("channel", "duration", "seed")
+CELL = ("system", *CONDITION, "seed")
+POOLED = ("system", *OPTIONAL)
 
+UNDEGRADED, COMBINED = "none", "combined"  # the families of channels with no steps, or with several
 FALSE_ALARMS = ndtr(np.linspace(-3.5, 1, 46))  # where DET curves are read
 SPEAKER_ERRORS = {
     "speaker_miss": "share of the speaker's noisy target trials missed, at the pooled EER",

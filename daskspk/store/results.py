@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, cast
 
+import numpy as np
 import xarray as xr
 from zarr.storage import MemoryStore
 
@@ -148,6 +149,10 @@ class Results:
                 n: opened[n].astype(object) for n in opened.xindexes if opened[n].dtype.kind in "TU"
             }
             opened = opened.assign_coords(texts)
+            if group == "scores" and "duration" not in opened.coords:  # format 1
+                opened = opened.assign_coords(
+                    duration=("condition", np.full(opened.snr.size, np.inf))
+                )
             opened.encoding["source"] = self._place  # as xarray.open_zarr notes it
             return opened if group == "scores" else opened.load()
 
