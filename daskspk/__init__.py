@@ -10,7 +10,7 @@ from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
     from daskspk import enhance, extend, metrics, report, sparse, testing
-    from daskspk.api.comparison import compare
+    from daskspk.api.comparison import compare, scorecard
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
     from daskspk.api.runs import check, evaluate, plan, submit
@@ -31,6 +31,7 @@ __all__ = [
     "plan",
     "report",
     "score",
+    "scorecard",
     "sparse",
     "status",
     "submit",
@@ -41,7 +42,7 @@ _MODULES = {
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
-    "compare": "api.comparison",
+    **dict.fromkeys(("compare", "scorecard"), "api.comparison"),
 }
 
 

@@ -48,7 +48,7 @@ def export(
     Args:
         out: A results folder, or a cube from `evaluate`, `open_cube` or `xarray.open_zarr`. If you
             have selected from the cube with `sel` or `isel`, only that part is written. A table of
-            only some noisy cells has no pooled figure, and no interval for its mean.
+            only some noisy cells has no pooled figure.
         to: The file to write; or for "kaldi" and "audio", a new folder.
         format: "csv", "latex", "markdown", "netcdf", "kaldi" (scores and trials) or "audio" (what
             the systems heard). The default follows the suffix of `to`.

@@ -93,7 +93,6 @@ def _part(given: xr.Dataset, whole: Selection) -> Selection:
     if _noisy_cells(cube) != _noisy_cells(whole.cube):
         # The run worked these out over all its noisy cells, so they do not describe the selection.
         cube, draws = (g.drop_vars([n for n in g if "_pooled" in str(n)]) for g in (cube, draws))
-        cube = cube.assign({n: cube[n] * np.nan for n in cube if "_mean" in str(n)})
     return Selection(cube, draws)
 
 

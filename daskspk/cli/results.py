@@ -28,10 +28,17 @@ def show(out: str, metric: str | None, intervals: bool) -> None:
 @click.argument("other", required=False)
 @metric_option
 @click.option("--system", "systems", multiple=True, metavar="NAME", help="Only these; repeat it.")
-@click.option("--baseline", metavar="NAME", help="Compare each system with this one alone.")
+@click.option("--baseline", metavar="NAME", help="Compare each with this one alone.")
+@click.option(
+    "--along",
+    type=click.Choice(["system", "channel", "duration", "noise", "snr"]),
+    default="system",
+    show_default=True,
+    help="What to compare.",
+)
 @click.option("--by-condition", is_flag=True, help="In every cell, and not just their mean.")
 def compare(**options: Any) -> None:
-    """Say which systems really differ: within OUT, or between it and OTHER."""
+    """Say which systems, or conditions, really differ: within OUT, or between it and OTHER."""
     from daskspk.api import comparison
     from daskspk.report.tables import comparison_table
     from daskspk.report.text import print_table

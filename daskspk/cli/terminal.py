@@ -10,6 +10,8 @@ import xarray as xr
 
 from daskspk.errors import DaskspkError, unknown
 from daskspk.report.comparison import ranking
+from daskspk.report.figures import Figures
+from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Table, notes, paper_table
 from daskspk.report.text import console, duration, print_table, size
 from daskspk.store.gc import Usage
@@ -34,9 +36,10 @@ def print_results(
     cube: xr.Dataset, out: str, metric: str | None = None, *, intervals: bool = False
 ) -> None:
     draws = None if "partial" in cube.attrs else open_results(out, "draws").load()
-    for table in paper_table(cube, metric, draws):
+    figures = Figures(cube, metric, draws)
+    for table in [paper_table(figures), *scorecard_tables(figures)]:
         print_table(table, intervals=intervals)
-    for line in notes(cube) + ([] if draws is None else ranking(cube, draws)):
+    for line in notes(cube) + ([] if draws is None else ranking(Figures(cube, None, draws))):
         console().print(line, soft_wrap=True)
 
 

@@ -84,7 +84,7 @@ class Plan:
 
     @cached_property
     def pools(self) -> dict[Condition, list[Condition]]:
-        """Under each clean condition, the noisy ones of its channel and duration; or else itself."""
+        """For each clean condition, the noisy ones of its channel and duration, or else itself."""
         runs = [list(own) for _, own in groupby(self.conditions, lambda c: (c.channel, c.duration))]
         return {clean: sorted(noisy) or [clean] for clean, *noisy in runs}
 

@@ -1,7 +1,11 @@
-"""Whether one system really beats another: paired differences over the bootstrap's draws."""
+"""Whether a system, or a condition, really beats another: paired differences over the draws."""
 
-from collections.abc import Sequence
-from itertools import combinations, product
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from itertools import combinations, islice, product
+from operator import and_
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -10,8 +14,16 @@ from daskspk.arrays import Array
 from daskspk.errors import DaskspkError, some, unknown
 from daskspk.metrics.intervals import ALPHA, differences
 from daskspk.report import views
+from daskspk.report.figures import CLEAN, OVERALL, Figures, Line, label
+from daskspk.store.cube_schema import CONDITION
 
 MAX_COMPARISONS = 100_000
+
+
+class Pair(NamedTuple):
+    names: dict[str, str]  # its coordinates
+    systems: tuple[int, int]
+    lines: tuple[Line, Line]
 
 
 def paired_differences(
@@ -20,12 +32,63 @@ def paired_differences(
     systems: Sequence[str],
     baseline: str | None,
     *,
+    along: str,
     by_condition: bool,
 ) -> xr.Dataset:
     """What `daskspk.compare` returns, from the cube and the draws of one run or of two."""
-    runs, other = [given[0], given[-1]], len(given) > 1
-    (cube, _), (theirs, _) = runs
-    drawn = [name for name in views.metrics_in(cube) if all(name in draws for _, draws in runs)]
+    runs = _aligned(given, metric)
+    first, second = runs[0], runs[-1]
+    if along == "system":
+        others = second.systems if len(runs) > 1 else None
+        named = _pairs("system", first.systems, others, systems, baseline)
+        found = _between_systems(first, second, named, by_condition=by_condition)
+    elif len(runs) > 1:
+        raise DaskspkError(f"two runs are compared by system; leave out {along} or the second run")
+    else:
+        found = _between_conditions(first, along, systems, baseline, by_condition=by_condition)
+    if not 0 < len(pairs := list(islice(found, MAX_COMPARISONS + 1))) <= MAX_COMPARISONS:
+        raise DaskspkError(
+            f"there must be 1 to {MAX_COMPARISONS:,} comparisons; "
+            + ("name a baseline" if pairs else f"no two cells differ in their {along} alone")
+        )
+    (values, draws), (less, less_draws) = _side(first, pairs, 0), _side(second, pairs, 1)
+    values, draws = values - less, draws - less_draws
+    tested = differences(values, draws, first.speakers)
+    variables = {"difference": values.mean(axis=1), **tested._asdict()}
+    variables["significant"] = tested.p_value < ALPHA
+    audio = " against ".join(dict.fromkeys(views.audio_of(run.cube) for run in runs))
+    return xr.Dataset(
+        {name: ("comparison", each) for name, each in variables.items()},
+        {n: ("comparison", np.array([p.names[n] for p in pairs], object)) for n in pairs[0].names},
+        first.cube[first.metric].attrs | {"metric": str(first.metric), "audio": audio},
+    )
+
+
+def ranking(figures: Figures) -> list[str]:
+    """A sentence on the best system, if there is one."""
+    line, metric, names = figures.headline(), figures.metric, figures.systems
+    if not (ahead := figures.leaders(line)):
+        return []
+    values = figures.value(line)
+    value, low, high = (metric.written(v[ahead[0]]) for v in (values, *figures.interval(line)))
+    if line == OVERALL:
+        text = f"Over the {len(figures.means[line])} degraded conditions"
+    else:
+        text = "Over the noisy cells" if line in figures.means else "On clean speech"
+        text = f"In {line.noise} at {line.snr}" if line.snr and line in figures.cells else text
+        text += f" ({others})" if (others := str(line._replace(noise="", snr=""))) else ""
+    figure = f"{'EER' if metric == 'eer' else metric}, {value}% (95% interval {low} to {high})"
+    if np.isfinite(values).sum() == 1:
+        return [f"{text}, {names[ahead[0]]} has an {figure.replace(',', ' of', 1)}."]
+    rivals = some([names[i] for i in ahead[1:]], 6)
+    verdict = f"but cannot be told from {rivals}" if ahead[1:] else "and beats every other system"
+    return [f"{text}, {names[ahead[0]]} has the best {figure}, {verdict}."]
+
+
+def _aligned(given: Sequence[tuple[xr.Dataset, xr.Dataset]], metric: str | None) -> list[Figures]:
+    """Each run, in the conditions that all of them have."""
+    (cube, _), (theirs, _) = given[0], given[-1]
+    drawn = [name for name in views.metrics_in(cube) if all(name in draws for _, draws in given)]
     if (shown := views.chosen_metric(cube, metric)) not in drawn:
         raise DaskspkError(f"{shown} has no intervals; choose from {', '.join(drawn)}")
     if cube.attrs["trials"] != theirs.attrs["trials"] or set(cube.dims) != set(theirs.dims):
@@ -33,92 +96,82 @@ def paired_differences(
             "the two runs have different trials, so cannot be paired; run both with the same "
             "corpus, protocol, seeds and channels"
         )
-    names, their_names = list(cube.system.values), list(theirs.system.values)
-    pairs = _pairs(names, their_names if other else None, systems, baseline)
-    firsts, seconds = [names.index(a) for a, _ in pairs], [their_names.index(b) for _, b in pairs]
-    groups = [g[[shown]] for run in runs for g in run]
+    groups = [each for own, draws in given for each in (own[[shown, "n_speakers"]], draws[[shown]])]
     groups = list(xr.align(*groups, join="inner", exclude=["system"]))
-    if not all(groups[0].sizes.values()):
+    if masks := [group.tested.variable for group in groups if "tested" in group.coords]:
+        groups = [group.assign_coords(tested=reduce(and_, masks)) for group in groups]
+    runs = [
+        Figures(own, shown, draws) for own, draws in zip(groups[::2], groups[1::2], strict=True)
+    ]
+    if not (all(groups[0].sizes.values()) and runs[0].cells):
         raise DaskspkError("the two runs share no condition")
-    if groups[0][shown].size // len(names) * by_condition * len(pairs) > MAX_COMPARISONS:
-        raise DaskspkError(f"that is over {MAX_COMPARISONS:,} comparisons; name a baseline")
-    labels, values, draws = [], [], []
-    for channel, parts in views.by_channel(*groups):
-        a, b = (views.lines_by_seed(part, shown) for part in parts[::2])
-        a_draws, b_draws = (views.lines(views.averaged(part), shown) for part in parts[1::2])
-        for line in a if by_condition else [views.headline(a)]:
-            labels += [(*pair, " ".join(filter(None, (*line, channel)))) for pair in pairs]
-            values.append(a[line][firsts] - b[line][seconds])
-            draws.append(a_draws[line][firsts] - b_draws[line][seconds])
-    found = differences(np.concatenate(values), np.vstack(draws), int(cube.n_speakers.min()))
-    variables = {"difference": np.concatenate(values).mean(axis=1), **found._asdict()}
-    variables["significant"] = found.p_value < ALPHA
-    columns = zip(("first", "second", "condition"), np.array(labels, object).T, strict=True)
-    return xr.Dataset(
-        {name: ("comparison", each) for name, each in variables.items()},
-        {name: ("comparison", each) for name, each in columns},
-        cube[shown].attrs
-        | {
-            "metric": str(shown),
-            "audio": " against ".join(dict.fromkeys(map(views.audio_of, (cube, theirs)))),
-        },
+    return runs
+
+
+def _side(run: Figures, pairs: list[Pair], side: int) -> tuple[Array, Array]:
+    """The (pairs, seeds) values and the (pairs, draws) draws of each pair's first or second."""
+    lines = {pair.lines[side] for pair in pairs}
+    values, draws = (
+        np.array([read[pair.lines[side]][pair.systems[side]] for pair in pairs])
+        for read in ({line: method(line) for line in lines} for method in (run.by_seed, run.draws))
     )
+    return values, draws
 
 
-def leaders(values: Array, draws: Array, metric: views.Shown, speakers: int) -> list[int]:
-    """The best system, then those that cannot be told from it. `values` is (systems, seeds).
-
-    The best is picked after the fact, so the correction is for all pairs.
-    """
-    errors = metric.sign * values.mean(axis=1)
-    order = [i for i in np.argsort(errors) if np.isfinite(errors[i])]
-    if len(order) < 2:
-        return order
-    best, rest, pairs = order[0], order[1:], len(order) * (len(order) - 1) // 2
-    found = differences(values[rest] - values[best], draws[rest] - draws[best], speakers, pairs)
-    return [best, *(i for i, p in zip(rest, found.p_value, strict=True) if not p < ALPHA)]  # or NaN
+def _between_systems(
+    first: Figures, second: Figures, named: list[tuple[str, str]], *, by_condition: bool
+) -> Iterator[Pair]:
+    means = [OVERALL] if "tested" in first.cube.coords else first.settings
+    for line, (a, b) in product(first.lines if by_condition else map(first.headline, means), named):
+        places = first.systems.index(a), second.systems.index(b)
+        yield Pair({"first": a, "second": b, "condition": str(line)}, places, (line, line))
 
 
-def ranking(cube: xr.Dataset, draws: xr.Dataset) -> list[str]:
-    """A sentence for each channel."""
-    metric, sentences = views.chosen_metric(cube), []
-    for channel, (part, drawn) in views.by_channel(cube, draws):
-        found, mean = views.lines_by_seed(part, metric), views.averaged(part)
-        line, names = views.headline(found), part.system.values
-        spread = views.lines(views.averaged(drawn), metric)[line]
-        if not (ahead := leaders(found[line], spread, metric, int(cube.n_speakers.min()))):
-            continue
-        value, low, high = (
-            metric.written(views.lines(mean, metric, end)[line][ahead[0]])
-            for end in ("", "_low", "_high")
+def _between_conditions(
+    figures: Figures,
+    axis: str,
+    systems: Sequence[str],
+    baseline: str | None,
+    *,
+    by_condition: bool,
+) -> Iterator[Pair]:
+    """For each system, the lines that differ along one axis alone."""
+    if axis not in (axes := [a for a in CONDITION if len(figures.labels[a]) > 1]):
+        raise DaskspkError(unknown("axis", axis, ["system", *axes]))
+    _pairs("system", figures.systems, figures.systems, systems, None)
+    if baseline is not None and axis in ("snr", "duration"):
+        with suppress(ValueError):
+            baseline = label(axis, float(baseline))
+    named = _pairs(axis, figures.labels[axis], None, (), baseline)
+    lines = [line for line in figures.lines if line != OVERALL]
+    if axis in ("noise", "snr"):
+        lines = [line for line in figures.cells if line.snr]
+    elif not by_condition:
+        headlines = set(map(figures.headline, figures.settings))
+        lines = [line for line in lines if not line.snr or line in headlines]
+    rests, known = dict.fromkeys(line._replace(**{axis: ""}) for line in lines), {*figures.lines}
+    chosen = [(i, name) for i, name in enumerate(figures.systems) if name in (systems or [name])]
+    for (place, system), rest, (a, b) in product(chosen, rests, named):
+        one, other = (
+            rest._replace(noise=CLEAN)
+            if (axis, n) == ("snr", CLEAN)
+            else rest._replace(**{axis: n})
+            for n in (a, b)
         )
-        where = {views.MEAN: "Over the noisy cells", views.CLEAN: "On clean speech"}
-        text = where.get(line, f"In {' at '.join(line)}") + (channel and f" (channel {channel})")
-        figure = f"{'EER' if metric == 'eer' else metric}, {value}% (95% interval {low} to {high})"
-        if np.isfinite(found[line]).all(axis=1).sum() == 1:
-            text += f", {names[ahead[0]]} has an {figure.replace(',', ' of', 1)}."
-        elif ahead[1:]:
-            rivals = some([names[i] for i in ahead[1:]], 6)
-            text += f", {names[ahead[0]]} has the best {figure}, but cannot be told from {rivals}."
-        else:
-            text += f", {names[ahead[0]]} has the best {figure}, and beats every other system."
-        sentences.append(text)
-    return sentences
+        if {one, other} <= known:
+            names = {"system": system, "first": a, "second": b, "condition": str(rest)}
+            yield Pair(names, (place, place), (one, other))
 
 
 def _pairs(
-    names: list[str], others: list[str] | None, systems: Sequence[str], baseline: str | None
+    kind: str, names: list[str], others: list[str] | None, only: Sequence[str], baseline: str | None
 ) -> list[tuple[str, str]]:
-    for name, valid in [*product(systems, [names + (others or [])]), (baseline, others or names)]:
+    for name, valid in [*product(only, [names + (others or [])]), (baseline, others or names)]:
         if name is not None and name not in valid:
-            raise DaskspkError(unknown("system", name, valid))
-    firsts, seconds = ([n for n in each or [] if n in (systems or [n])] for each in (names, others))
+            raise DaskspkError(unknown(kind, name, valid))
+    firsts, seconds = ([n for n in each or [] if n in (only or [n])] for each in (names, others))
     if baseline is not None:
-        pairs = [(name, baseline) for name in firsts if others or name != baseline]
-    elif others:
-        pairs = [(n, n) for n in firsts if n in seconds] or list(product(firsts, seconds))
-    else:
-        pairs = list(combinations(firsts, 2))
-    if not 0 < len(pairs) <= MAX_COMPARISONS:
-        raise DaskspkError(f"there must be 1 to {MAX_COMPARISONS:,} pairs of systems to compare")
-    return pairs
+        return [(name, baseline) for name in firsts if others or name != baseline]
+    if others:
+        return [(n, n) for n in firsts if n in seconds] or list(product(firsts, seconds))
+    return list(combinations(firsts, 2))

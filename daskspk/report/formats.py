@@ -19,6 +19,8 @@ from daskspk.corpus.kaldi_names import (
 )
 from daskspk.errors import DaskspkError
 from daskspk.report import views
+from daskspk.report.figures import Figures
+from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Cell, Table, paper_table
 from daskspk.store.cube_schema import CELL, CONDITION
 
@@ -81,7 +83,7 @@ def latex(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
             yield rule
         yield from (r"\end{tabular}", r"\end{table}")
 
-    return _joined(paper_table(cube, metric, draws), lines)
+    return _joined(Figures(cube, metric, draws), lines)
 
 
 def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
@@ -99,7 +101,7 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
         for row in [header, rule, *([cell(each) for each in row] for row in table.rows)]:
             yield f"| {' | '.join(row)} |"
 
-    return _joined(paper_table(cube, metric, draws), lines)
+    return _joined(Figures(cube, metric, draws), lines)
 
 
 def conditions_in(scores: xr.Dataset) -> list[Condition]:
@@ -134,7 +136,8 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
                         )
 
 
-def _joined(tables: list[Table], lines: Callable[[Table], Iterator[str]]) -> str:
+def _joined(figures: Figures, lines: Callable[[Table], Iterator[str]]) -> str:
+    tables = [paper_table(figures), *scorecard_tables(figures)]
     return "\n\n".join("\n".join(lines(table)) for table in tables) + "\n"
 
 

@@ -4,7 +4,7 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -17,6 +17,8 @@ from daskspk.errors import DaskspkError
 from daskspk.paths import Place, absolute
 from daskspk.report import plots, views
 from daskspk.report.comparison import ranking
+from daskspk.report.figures import MEAN, POOLED, Figures, Line
+from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Cell, Table, notes, paper_table
 from daskspk.results.metrics import built_in_metrics
 from daskspk.settings.section import dotted
@@ -29,18 +31,15 @@ if TYPE_CHECKING:
 
 MAX_DRAWN = 8  # systems in a plot
 MAX_PANELS = 24
+MAX_DETAILED = 4  # channels and durations
 MAX_IN_HEAT_MAP = 60  # systems
 HARDEST = 10
 # The built-in figures of the ranking. Any others that the experiment has follow them.
 SUMMARY = [
-    "accuracy_mean",
-    "eer_mean",
-    "eer_pooled",
-    "min_dcf_pooled",
-    "act_dcf_pooled",
-    "min_cllr_pooled",
-    "cllr_calibrated_pooled",
+    *((name, MEAN) for name in ("accuracy", "eer")),
+    *((name, POOLED) for name in ("eer", "min_dcf", "act_dcf", "min_cllr", "cllr_calibrated")),
 ]
+HEADINGS = {"channel": "By channel", "snr": "Against SNR", "duration": "Against test length"}
 
 
 def write_report(out: Place, to: Place | None = None) -> str:
@@ -55,7 +54,8 @@ def write_report(out: Place, to: Place | None = None) -> str:
     """
     cube, scores = results.open_results(out), results.open_results(out, "scores")
     draws, cost = (results.open_results(out, group).load() for group in ("draws", "cost"))
-    experiment, metric = json.loads(cube.attrs["experiment"]), views.chosen_metric(cube)
+    ranked = {"system": Figures(cube).order()}
+    cube, draws, experiment = cube[ranked], draws[ranked], json.loads(cube.attrs["experiment"])
     paths = [
         source["path"] for source in [experiment["corpus"], *experiment["corpus"]["background"]]
     ]
@@ -65,13 +65,8 @@ def write_report(out: Place, to: Place | None = None) -> str:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|constrained_layout")
         page = pages.get_template("page.html").render(
             task=cube.attrs["task"],
-            ranking=ranking(cube, draws),
             notes=notes(cube),
-            tables=paper_table(cube, metric, draws),
-            channels=[
-                _section(name, part, cost)
-                for name, (part,) in views.by_channel(views.averaged(cube))
-            ],
+            **_sections(Figures(cube, None, draws), draws, cost),
             experiment={k: v for k, v in dotted(experiment).items() if v not in (None, [], "")},
             settings=dict(
                 zip(cube.system.values, map(json.loads, cube.settings.values), strict=True)
@@ -88,56 +83,68 @@ def write_report(out: Place, to: Place | None = None) -> str:
     return place
 
 
-def _section(channel: str, cube: xr.Dataset, cost: xr.Dataset) -> dict[str, Any]:
-    metric = views.chosen_metric(cube)
-    found = views.lines(cube, metric)
-    order = np.argsort(metric.sign * found[views.headline(found)], kind="stable")
-    best, noisy = cube.isel(system=order[:MAX_DRAWN]), cube.sizes["snr"] > 1
-    noises = cube.noise.values[: MAX_PANELS * noisy]
+def _sections(figures: Figures, draws: xr.Dataset, cost: xr.Dataset) -> dict[str, Any]:
+    """Noise gets its detail in the first few channels and durations that have any."""
+    cube, metric = figures.cube, figures.metric
+    best = Figures(cube.isel(system=slice(MAX_DRAWN)))
+    noisy = [mean for mean, cells in figures.settings.items() if any(c.snr for c in cells)]
+    detailed = noisy[:MAX_DETAILED] or list(figures.settings)[:1]
+    parts = [_part(best, mean) for mean in detailed]
+    curves = {}
+    for axis, title in HEADINGS.items():
+        found = plots.series_along(best, axis) if len(best.labels[axis]) > 1 else {}
+        shown = dict(islice(found.items(), MAX_PANELS if axis != "channel" else 1))
+        curves[title] = [
+            svg(plots.plot_series(best, axis, {name: own}, legend=False, like=shown))
+            for name, own in shown.items()
+        ]
     return {
-        "name": channel,
-        "summary": _summary(cube.isel(system=order), cost),
-        "cut": len(order) > MAX_DRAWN and MAX_DRAWN,
-        "legend": _svg(plots.plot_legend(best)),
-        "curves": [_svg(plots.plot_snr(best.sel(noise=[n]), metric, legend=False)) for n in noises],
+        "ranking": ranking(figures),
+        "scorecards": scorecard_tables(figures),
+        "summaries": [_summary(figures, mean, draws, cost) for mean in detailed],
+        "table": paper_table(figures),
+        "cut": cube.system.size > MAX_DRAWN and MAX_DRAWN,
+        "legend": svg(plots.plot_legend(best.cube)),
+        "curves": curves,
         "det": [
-            _svg(plots.plot_det(best, snr=s, legend=False)) for s in [np.inf, None][: 1 + noisy]
+            svg(plots.plot_det(part, snr=snr, legend=False))
+            for part in parts
+            for snr in [np.inf, None][: 1 + bool(noisy)]
         ],
-        "heat_map": _svg(plots.plot_heat_map(cube.isel(system=order[:MAX_IN_HEAT_MAP]), metric)),
-        "speakers": _hardest(best.isel(system=0), metric),
+        "heat_map": svg(plots.plot_heat_map(cube.isel(system=slice(MAX_IN_HEAT_MAP)), metric)),
+        "speakers": _hardest(parts[0].isel(system=0), metric, _where(detailed[0])),
     }
 
 
-def _summary(cube: xr.Dataset, cost: xr.Dataset) -> Table:
-    metrics = views.metrics_in(cube)
-    others = [name for name in metrics if name not in built_in_metrics()]
-    noisy = cube[others].isel(snr=slice(max(1, cube.sizes["snr"] - 1)), missing_dims="ignore")
-    means = {f"{n}_mean": noisy[n].mean(["noise", "snr"], skipna=False) for n in others}
-    cube = cube.assign(means)
-    shown = {
-        name: metrics[name.rpartition("_")[0]]
-        for name in (*SUMMARY, *means)
-        if name in cube and cube[name].notnull().any()
-    }
-
-    def cells(own: xr.Dataset) -> Iterator[Cell]:
-        yield Cell(own.system.item())
-        for name, metric in shown.items():
-            ends = [
-                own[f"{name}_{end}"].item() for end in ("low", "high") if f"{name}_{end}" in own
-            ]
-            yield Cell.of(metric, own[name].item(), *ends)
-        yield Cell(f"{cost.cpu_seconds.sel(system=own.system).sum().item():,.1f}")
-
-    titles = ("Pooled " * name.endswith("pooled") + each.heading for name, each in shown.items())
-    header = list(map(Cell, ["system", *titles, "CPU (s)"]))
-    rows = [list(cells(cube.isel(system=i))) for i in range(cube.sizes["system"])]
-    where = "noisy cells" if cube.sizes["snr"] > 1 else "clean cell"
-    return Table(f"Over the {where}; {views.audio_of(cube)}", [header], rows, 1)
+def _part(figures: Figures, mean: Line) -> xr.Dataset:
+    """The cube in one channel and duration."""
+    *_, channel, duration = figures.cells[figures.settings[mean][0]]
+    return figures.cube.isel(channel=channel, duration=duration, missing_dims="ignore")
 
 
-def _hardest(own: xr.Dataset, metric: views.Shown) -> Table:
-    errors = np.array([own[name].values for name in SPEAKER_ERRORS]).T
+def _where(line: Line) -> str:
+    return f" ({text})" if (text := str(line._replace(noise="", snr=""))) else ""
+
+
+def _summary(figures: Figures, mean: Line, draws: xr.Dataset, cost: xr.Dataset) -> Table:
+    cube, columns = figures.cube, {}
+    others = [(name, MEAN) for name in views.metrics_in(cube) if name not in built_in_metrics()]
+    for name, summary in (each for each in (*SUMMARY, *others) if each[0] in cube):
+        own, line = Figures(cube, name, draws), mean.over_noise(summary)
+        if np.isfinite(values := own.value(line)).any():
+            cells = [Cell.of(own.metric, *c) for c in zip(values, *own.interval(line), strict=True)]
+            columns["Pooled " * (summary == POOLED) + own.metric.heading] = cells
+    seconds = cost.cpu_seconds.sel(system=figures.systems).sum("stage").values
+    columns["CPU (s)"] = [Cell(f"{each:,.1f}") for each in seconds]
+    rows = [list(row) for row in zip(map(Cell, figures.systems), *columns.values(), strict=True)]
+    cells_of = "noisy cells" if figures.means[mean][0].snr else "clean cell"
+    title = f"Over the {cells_of}{_where(mean)}; {views.audio_of(cube)}"
+    return Table(title, [list(map(Cell, ["system", *columns]))], rows, 1)
+
+
+def _hardest(own: xr.Dataset, metric: views.Shown, where: str) -> Table:
+    rates = own[list(SPEAKER_ERRORS)].to_dataarray()
+    errors = (rates.mean("seed", skipna=False) if "seed" in own.dims else rates).values.T
     badness = np.nan_to_num(errors[:, 2:] if metric == "accuracy" else errors[:, :2]).sum(axis=1)
     header = ["speaker", "Missed (%)", "Impostors accepted (%)", "Misidentified (%)"]
     rows = [
@@ -147,11 +154,11 @@ def _hardest(own: xr.Dataset, metric: views.Shown) -> Table:
         ]
         for i in np.argsort(-badness, kind="stable")[:HARDEST]
     ]
-    title = f"For {own.system.item()}, at the threshold of its pooled EER; {views.audio_of(own)}"
-    return Table(title, [list(map(Cell, header))], rows, 1)
+    title = f"For {own.system.item()}{where}, at the threshold of its pooled EER"
+    return Table(f"{title}; {views.audio_of(own)}", [list(map(Cell, header))], rows, 1)
 
 
-def _svg(figure: Figure) -> Markup:
+def svg(figure: Figure) -> Markup:
     """matplotlib escapes the text. Its ink becomes the page's, so that it suits light and dark."""
     import matplotlib
 

@@ -1,17 +1,23 @@
 """Plots of a cube. Each function returns a matplotlib figure, which saves as PDF, SVG or PNG.
 
-Select systems and noises first, with lists. Seeds are averaged, and each channel has its panels.
+Select systems and conditions first, with `sel`. Seeds are averaged.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
+from daskspk.arrays import Array
+from daskspk.errors import DaskspkError, unknown
 from daskspk.report import views
+from daskspk.report.figures import CLEAN, Figures, Line, label
+from daskspk.store.cube_schema import CONDITION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,39 +30,87 @@ INK = "#222223"
 DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60])
 MAX_LABELLED = 600
 COLUMNS = 3
+UNITS = {"snr": "SNR (dB)", "duration": "Speech in each test (s)"}
+
+type Series = dict[str, dict[Line, str]]  # by title, the cells and their labels along one axis
 
 
 def plot_snr(cube: xr.Dataset, metric: str | None = None, *, legend: bool = True) -> Figure:
-    """Plot a metric against SNR, with 95% intervals and a panel for each channel and noise.
+    """Plot a metric against SNR: `plot_along` for that axis."""
+    return plot_along(cube, "snr", metric, legend=legend)
+
+
+def plot_along(
+    cube: xr.Dataset, axis: str, metric: str | None = None, *, legend: bool = True
+) -> Figure:
+    """Plot a metric along one axis, with 95% intervals and a panel for each label of the others.
 
     Args:
         cube: The results, or a selection from them.
+        axis: "snr", "duration", "channel" or "noise".
         metric: A metric of the cube. By default, accuracy in identification and otherwise EER.
         legend: Whether to draw the legend.
     """
-    shown, cube = views.chosen_metric(cube, metric), _plain(cube)
-    panels = [
-        (_titled(noise, channel), part.sel(noise=noise))
-        for channel, (part,) in views.by_channel(cube)
-        for noise in cube.noise.values
-    ]
-    scale = 100 if shown.is_percent else 1
-    count, places = cube.sizes["system"], np.arange(cube.sizes["snr"])
-    with _panels(cube, len(panels), 3.4, 2.9, legend) as (figure, grid):
-        for axes, (title, part) in zip(grid, panels, strict=True):
-            for i in range(count):
-                own, shifted = part.isel(system=i), places + 0.3 * ((i + 0.5) / count - 0.5)
-                axes.plot(shifted, scale * own[shown], **_style(i))
-                if f"{shown}_low" in own:
-                    ends = scale * own[f"{shown}_low"], scale * own[f"{shown}_high"]
-                    axes.vlines(shifted, *ends, _style(i)["color"], linewidth=1, alpha=0.45)
-            axes.set_xticks(
-                places, [f"{s:g}" if np.isfinite(s) else "clean" for s in cube.snr.values]
-            )
-            axes.set(title=title, xlabel="SNR (dB)")
-        for axes in grid[::COLUMNS]:
-            axes.set(ylabel=shown.heading, ylim=(0, None))
+    figures = Figures(cube, metric)
+    if axis not in (axes := [each for each in CONDITION if any(figures.labels[each])]):
+        raise DaskspkError(unknown("axis", axis, axes))
+    return plot_series(figures, axis, series_along(figures, axis), legend=legend)
+
+
+def series_along(figures: Figures, axis: str) -> Series:
+    """The runs of cells that differ only along an axis; or single cells, if there are no runs."""
+    place, found = CONDITION.index(axis), defaultdict[str, dict[Line, str]](dict)
+    for index in product(*(range(len(own)) for own in figures.labels.values())):
+        if (line := figures.line_at(index)) in figures.cells:
+            noise = figures.labels["noise"][index[0]] if axis == "snr" else line.noise
+            title = _titled(line._replace(noise=noise)._replace(**{axis: ""}))
+            found[title].setdefault(line, figures.labels[axis][index[place]])
+    ranks = {line: rank for rank, line in enumerate(figures.cells)}
+    ordered = sorted(found.items(), key=lambda each: min(map(ranks.__getitem__, each[1])))
+    return {title: own for title, own in ordered if len(own) > 1} or dict(ordered)
+
+
+def plot_series(
+    figures: Figures, axis: str, series: Series, *, legend: bool, like: Series | None = None
+) -> Figure:
+    """The scale takes in the series of `like` too, so that separate figures can share it."""
+    shown, count, is_ordered = figures.metric, len(figures.systems), axis in UNITS
+    scale, every = 100 if shown.is_percent else 1, [*series.values(), *(like or {}).values()]
+    points = {
+        line: scale * np.array([figures.value(line), *figures.interval(line)])
+        for line in {line for own in every for line in own}
+    }
+    ticks = [t for t in figures.labels[axis] if any(t in own.values() for own in series.values())]
+    size = (3.4, 2.9) if is_ordered else (6.0, 1 + len(ticks) * (0.14 + 0.035 * count))
+    with _panels(figures.cube, len(series), *size, legend) as (figure, grid):
+        for axes, (title, own) in zip(grid, series.items(), strict=True):
+            places, drawn = np.array([*map(ticks.index, own.values())]), [*map(points.get, own)]
+            for i, (value, *ends) in enumerate(np.transpose(np.array(drawn), (2, 1, 0))):
+                shifted = places + (0.3 if is_ordered else 0.7) * ((i + 0.5) / count - 0.5)
+                faint: Any = {"colors": _style(i)["color"], "linewidth": 1, "alpha": 0.45}
+                if is_ordered:
+                    axes.plot(shifted, value, **_style(i))
+                    axes.vlines(shifted, *ends, **faint)
+                else:
+                    axes.plot(value, shifted, **_style(i, joined=False))
+                    axes.hlines(shifted, *ends, **faint)
+            axes.set(title=title, **_scales(axis, ticks, shown, np.array([*points.values()])))
+        for i, axes in enumerate(grid):
+            axes.set_ylabel(shown.heading if is_ordered and not i % COLUMNS else "")
     return figure
+
+
+def _scales(axis: str, ticks: list[str], metric: views.Shown, values: Array) -> dict[str, Any]:
+    """An axis of numbers runs across, and one of names down."""
+    known = values[np.isfinite(values)]
+    low, high = (known.min(), known.max()) if known.size else (0, 1)
+    margin = 0.05 * (high - low) or 0.05
+    limits, places = (0 if metric.is_rate else low - margin, high + margin), range(len(ticks))
+    if axis in UNITS:
+        numbers = [tick.partition(" ")[0] for tick in ticks]
+        return {"xticks": places, "xticklabels": numbers, "xlabel": UNITS[axis], "ylim": limits}
+    down = {"yticks": places, "yticklabels": ticks, "ylim": (len(ticks) - 0.5, -0.5)}
+    return down | {"xlabel": metric.heading, "xlim": limits}
 
 
 def plot_det(
@@ -70,23 +124,30 @@ def plot_det(
         snr: The SNR in dB, or `inf` for clean speech. By default, all noisy trials are pooled.
         legend: Whether to draw the legend.
     """
-    cube = _plain(cube)
-    curves, title = cube.det_pooled, "all noisy trials" if cube.sizes["snr"] > 1 else "clean"
-    if snr is not None:
-        curves = cube.det.sel(noise=noise or cube.noise.values[0], snr=snr)
-        title = f"{curves.noise.item()}, {snr:g} dB" if np.isfinite(snr) else "clean"
-    panels = list(views.by_channel(curves.to_dataset(name="det")))
+    figures, noise = Figures(cube, "eer"), noise or str(np.atleast_1d(cube.noise)[0])
+    curves, panels = cube.det_pooled if snr is None else cube.det.sel(noise=noise, snr=snr), {}
+    for mean, cells in figures.settings.items():
+        line = cells[0] if not any(cell.snr for cell in cells) else mean._replace(noise="", snr="")
+        if snr is not None:
+            named = (noise, label("snr", snr)) if np.isfinite(snr) else (CLEAN, "")
+            line = Line(*named, mean.channel, mean.duration)
+        if not line.noise or line in cells:
+            place = dict(zip(CONDITION[2:], figures.cells[cells[0]][2:], strict=True))
+            own = curves.isel(place, missing_dims="ignore")
+            own = own.mean("seed", skipna=False) if "seed" in own.dims else own
+            title = _titled(line._replace(noise=line.noise or "all noisy trials"))
+            panels[title] = np.atleast_2d(own.transpose(..., "false_alarm"))
     ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
     with _panels(cube, len(panels), 3.9, 3.9, legend) as (figure, grid):
-        for axes, (channel, (part,)) in zip(grid, panels, strict=True):
-            for i, curve in enumerate(part.det.transpose("system", ...).values):
+        for axes, (title, misses) in zip(grid, panels.items(), strict=True):
+            for i, curve in enumerate(misses):
                 probits = ndtri(cube.false_alarm.values), ndtri(np.clip(curve, 1e-6, 1 - 1e-6))
                 axes.plot(*probits, markevery=(i % 6, 6), **_style(i))
             axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, alpha=0.4)
             axes.set_xticks(ticks, labels)
             axes.set_yticks(ticks, labels)
             limits = (ticks[0] - 0.1, ticks[-1] + 0.1)
-            axes.set(xlim=limits, ylim=limits, title=_titled(title, channel), aspect="equal")
+            axes.set(xlim=limits, ylim=limits, title=title, aspect="equal")
             axes.set(xlabel="False alarms (%)", ylabel="Misses (%)")
     return figure
 
@@ -98,13 +159,10 @@ def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
         cube: The results, or a selection from them.
         metric: A metric of the cube. By default, accuracy in identification and otherwise EER.
     """
-    shown, cube = views.chosen_metric(cube, metric), _plain(cube)
-    found = {
-        _titled(" ".join(line).strip(), channel): values
-        for channel, (part,) in views.by_channel(cube)
-        for line, values in views.lines(part, shown).items()
-    }
-    values, names = np.array(list(found.values())), cube.system.values
+    figures = Figures(cube, metric)
+    shown, names = figures.metric, figures.systems
+    found = {_titled(line): figures.value(line) for line in figures.lines}
+    values = np.array(list(found.values()))
     with _figure(min(3 + 0.45 * len(names), 30), min(1.7 + 0.22 * len(values), 60)) as figure:
         axes, badness = figure.subplots(), shown.sign * values
         mesh = axes.pcolormesh(badness, cmap="cividis_r")
@@ -123,14 +181,9 @@ def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
     return figure
 
 
-def _plain(cube: xr.Dataset) -> xr.Dataset:
-    for axis in {"system", "noise", "snr"} - set(cube.dims):
-        cube = cube.expand_dims(axis)
-    return views.averaged(cube)
-
-
-def _titled(title: str, channel: str) -> str:
-    return f"{title}, channel {channel}" if channel else title
+def _titled(line: Line) -> str:
+    noise, channel = f"{line.noise} {line.snr}".strip(), line.channel and f"channel {line.channel}"
+    return ", ".join(filter(None, (noise, channel, line.duration and f"{line.duration} tests")))
 
 
 @contextmanager
@@ -149,15 +202,15 @@ def _panels(
             _legend(figure, cube)
 
 
-def _style(i: int) -> dict[str, Any]:
-    dashes = ("-", "--", ":")[i // len(COLOURS) % 3]
+def _style(i: int, *, joined: bool = True) -> dict[str, Any]:
+    dashes = ("-", "--", ":")[i // len(COLOURS) % 3] if joined else ""
     marks = {"marker": MARKERS[i % len(MARKERS)], "markersize": 4}
     return {"color": COLOURS[i % len(COLOURS)], "linestyle": dashes, "linewidth": 1.4, **marks}
 
 
 def plot_legend(cube: xr.Dataset) -> Figure:
     """The key to the other plots, on its own."""
-    with _figure(4, 0.25 * -(-cube.sizes["system"] // 2) + 0.15) as figure:
+    with _figure(4, 0.25 * -(-cube.system.size // 2) + 0.15) as figure:
         _legend(figure, cube, loc="upper left", ncols=2)
     return figure
 
@@ -165,9 +218,9 @@ def plot_legend(cube: xr.Dataset) -> Figure:
 def _legend(figure: Figure, cube: xr.Dataset, **options: Any) -> None:
     from matplotlib.lines import Line2D
 
-    handles = [Line2D([], [], **_style(i)) for i in range(cube.sizes["system"])]
+    handles = [Line2D([], [], **_style(i)) for i in range(cube.system.size)]
     options.setdefault("loc", "outside right upper")
-    figure.legend(handles, list(cube.system.values), frameon=False, **options)
+    figure.legend(handles, np.atleast_1d(cube.system).tolist(), frameon=False, **options)
 
 
 @contextmanager

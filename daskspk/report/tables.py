@@ -10,7 +10,7 @@ import xarray as xr
 
 from daskspk.errors import counted, some
 from daskspk.report import views
-from daskspk.report.comparison import leaders
+from daskspk.report.figures import Figures
 
 
 class Cell(NamedTuple):
@@ -19,9 +19,10 @@ class Cell(NamedTuple):
     wins: bool = False
 
     @classmethod
-    def of(cls, metric: views.Shown, value: float, *ends: float) -> Cell:
-        ends = ends if np.isfinite(ends).all() else ()
-        return cls(metric.written(value), "–".join(metric.written(e) for e in ends))
+    def of(cls, metric: views.Shown, value: float, *ends: float, signed: bool = False) -> Cell:
+        texts = [metric.written(e, "+" * signed) for e in ends] if np.isfinite(ends).all() else []
+        between = " to " if signed or min(ends, default=0) < 0 else "–"
+        return cls(metric.written(value, "+" * signed), between.join(texts))
 
 
 @dataclass(frozen=True)
@@ -48,57 +49,45 @@ class Table:
         return Table(self.title, lines[: self.labels], lines[self.labels :], len(self.header))
 
 
-def paper_table(
-    cube: xr.Dataset, metric: str | None = None, draws: xr.Dataset | None = None
-) -> list[Table]:
-    """A table for each channel, averaged over seeds. With `draws`, real wins are marked.
+def paper_table(figures: Figures) -> Table:
+    """Every condition, averaged over seeds. Real wins are marked if there are draws.
 
-    Identification has a row for each system, as in He et al.; verification a row for each
+    Identification in noise has a row for each system, as in He et al.; all else has a row for each
     condition, as in Wang et al.
     """
-    shown, tables = views.chosen_metric(cube, metric), []
-    title = shown.heading
-    title += f", mean of {cube.sizes['seed']} seeds" if "seed" in cube.dims else ""
-    speakers = int(cube.n_speakers.min())
-    groups = [cube, draws] if draws is not None and shown in draws else [cube]
-    for channel, (part, *drawn) in views.by_channel(*groups):
-        ends = ["", "_low", "_high"] if f"{shown}_low" in cube else [""]
-        mean, by_seed, rows = views.averaged(part), views.lines_by_seed(part, shown), []
-        values, *intervals = (views.lines(mean, shown, end) for end in ends)
-        spreads = views.lines(views.averaged(drawn[0]), shown) if drawn else {}
-        for line, own in values.items():
-            figures = zip(own, *(end[line] for end in intervals), strict=True)
-            cells = [Cell.of(shown, *each) for each in figures]
-            if line in spreads and np.isfinite(own).sum() > 1:
-                best, *level = leaders(by_seed[line], spreads[line], shown, speakers)
-                cells[best] = cells[best]._replace(wins=not level)
-            if "partial" in cube.attrs:
-                cells = [Cell("…") if np.isnan(v) else c for v, c in zip(own, cells, strict=True)]
-            rows.append([*map(Cell, line), *cells])
-        header = list(map(Cell, ["noise", "SNR", *cube.system.values]))
-        tables.append(
-            Table(
-                f"{title}{channel and f', channel {channel}'}; {views.audio_of(cube)}",
-                [header],
-                rows,
-                2,
-            )
-        )
-    return tables if views.chosen_metric(cube) == "eer" else [table.turned() for table in tables]
+    cube, metric, rows = figures.cube, figures.metric, []
+    axes = [axis for axis in ("channel", "duration") if any(figures.labels[axis])]
+    in_noise = not axes or any(line.snr for line in figures.cells)
+    for line in figures.lines:
+        values = figures.value(line)
+        cells = [Cell.of(metric, *c) for c in zip(values, *figures.interval(line), strict=True)]
+        if figures.has_draws and np.isfinite(values).sum() > 1:
+            best, *level = figures.leaders(line)
+            cells[best] = cells[best]._replace(wins=not level)
+        if "partial" in cube.attrs:
+            cells = [Cell("…") if np.isnan(v) else c for v, c in zip(values, cells, strict=True)]
+        names = [getattr(line, axis) for axis in axes] + [line.noise, line.snr] * in_noise
+        rows.append([*map(Cell, names if any(names) else [str(line), *names[1:]]), *cells])
+    labels = axes + ["noise", "SNR"] * in_noise
+    title = metric.heading + f", mean of {cube.sizes.get('seed')} seeds" * ("seed" in cube.dims)
+    header = list(map(Cell, [*labels, *figures.systems]))
+    table = Table(f"{title}; {views.audio_of(cube)}", [header], rows, len(labels))
+    return table if axes or views.chosen_metric(cube) == "eer" else table.turned()
 
 
 def comparison_table(found: xr.Dataset) -> Table:
     metric, rows = views.Shown.of(found.attrs["metric"], found.attrs), []
+    labels = [name for name in ("system", "first", "second", "condition") if name in found.coords]
     for row in found.to_dataframe().to_dict("records"):
         figures = [metric.written(row[name], "+") for name in ("difference", "low", "high")]
         better = "first" if metric.sign * row["difference"] < 0 else "second"
         verdict = f"{better} is better" if row["significant"] else "cannot tell"
         p_value = f"{row['p_value']:.3f}".replace("nan", "–").replace("0.000", "<0.001")
-        rows.append([row["first"], row["second"], row["condition"], *figures, p_value, verdict])
+        rows.append([*(row[name] for name in labels), *figures, p_value, verdict])
     title = f"{metric.heading}, first less second; {found.attrs['audio']}; "
     title += f"95% intervals, corrected for {counted(len(rows), 'comparison')}"
-    header = ["first", "second", "condition", "difference", "low", "high", "p", "verdict"]
-    return Table.plain(title, header, rows, labels=3)
+    header = [*labels, "difference", "low", "high", "p", "verdict"]
+    return Table.plain(title, header, rows, len(labels))
 
 
 def notes(cube: xr.Dataset) -> list[str]:

@@ -92,7 +92,7 @@ class Noise(Section):
     types: dict[str, Several[Location]] = Field(default_factory=dict)
     test: Several[str] = ()
     snr: Several[Snr] = ()
-    channels: Several[str] | None = Field(None, min_length=1)
+    channels: Several[str] | None = Field(default=None, min_length=1)
     train: Several[str] = ()
     train_snr: Several[Snr] = ()
     train_copies: Count | None = None

@@ -95,7 +95,7 @@ def _plain(value: Any, key: str, extensions: list[str]) -> Any:
 
 def _axes(values: dict[str, Any], experiment: Experiment) -> tuple[str, ...]:
     """The cube's optional axes: those that have several labels, or were given as a list."""
-    lists = list | tuple
+    lists = (list, tuple)
     has = {
         "channel": len(experiment.channel.test) > 1
         or isinstance(dict(values.get("channel", {})).get("test"), lists),

@@ -6,8 +6,7 @@ import xarray as xr
 
 import daskspk
 from daskspk import report
-from daskspk.report.comparison import leaders
-from daskspk.report.views import Shown
+from daskspk.report.figures import leaders
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def test_compare_counts_the_spread_between_seeds(out):
 
 def test_a_difference_that_cannot_be_tested_is_no_win():
     values, draws = np.array([[0.1], [0.2]]), np.full((2, 500), np.nan)
-    assert leaders(values, draws, Shown.of("eer", {}), 40) == [0, 1]
+    assert leaders(values, draws, 40) == [0, 1]
 
 
 def test_plots_show_and_name_every_channel(out):
