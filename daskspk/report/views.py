@@ -56,8 +56,10 @@ def chosen_metric(cube: xr.Dataset, metric: str | None = None) -> Shown:
     valid = metrics_in(cube)
     if metric is not None and metric not in valid:
         raise DaskspkError(unknown("metric", metric, valid))
-    by_rank = cube.attrs["task"] == "identification" and cube.accuracy.notnull().any()
-    return valid[metric or ("accuracy" if by_rank else "eer")]
+    if metric is None:
+        by_rank = cube.attrs["task"] == "identification" and cube.accuracy.notnull().any()
+        metric = "accuracy" if by_rank else "eer"
+    return valid[metric]
 
 
 def rate_of(cube: xr.Dataset) -> int:

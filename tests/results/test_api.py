@@ -57,7 +57,7 @@ def test_a_cube_from_anywhere_is_compared_and_exported_as_its_folder_is(run, voi
         daskspk.export(unsaved, "kaldi", "kaldi")
 
 
-def test_a_selection_is_honoured(run, client):
+def test_a_selection_is_honoured(run, voices, client):
     cube = run[0]
     part = cube.sel(system=["wide", "pitch"], snr=[-10, 0])
     found = daskspk.compare(part).squeeze()
@@ -66,7 +66,9 @@ def test_a_selection_is_honoured(run, client):
     daskspk.export(part, "part.md")
     table = Path("part.md").read_text()
     assert not re.search("slow|pooled|clean| 10 dB", table)
-    assert re.search(r"mean \| noisy \| [\d.*]+ \|", table)  # the run's interval would be wrong
+    alone = settings(voices) | {"noise": {"test": ["white"], "snr": [-10, 0]}}
+    alone = daskspk.evaluate(alone, client, store=run[2]).sel(system="wide")
+    assert f"({100 * alone.eer_mean_low:.1f}–{100 * alone.eer_mean_high:.1f})" in table
 
     cell = cube.sel(system="slow", noise="white", snr=0)
     daskspk.export(cell, "cell.csv")
