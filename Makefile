@@ -11,7 +11,8 @@ demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q daskspk
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check

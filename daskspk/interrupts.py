@@ -48,6 +48,17 @@ def deferred() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def handler_kept() -> Iterator[None]:
+    """Undo whatever the block does to the handler of Ctrl-C."""
+    before = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGINT) != before:
+            signal.signal(signal.SIGINT, before)
+
+
 def check() -> None:
     if _state.received and _in_main_thread():
         raise KeyboardInterrupt

@@ -34,3 +34,14 @@ def test_a_signal_while_python_exits(name):
     )
     done = subprocess.run([sys.executable, "-c", script, "status", "--help"], capture_output=True)
     assert (done.returncode, done.stderr) == (-getattr(signal, name), b"")
+
+
+def test_naming_slurm_does_not_make_ctrl_c_a_success():
+    code = (
+        "import signal; from daskspk.engine.dask.profiles import Profile\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "Profile.read({'class': 'dask_jobqueue.SLURMCluster', 'workers': 1}, '')\n"
+        "signal.raise_signal(signal.SIGINT)"
+    )
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.split()[-1]) == (-signal.SIGINT, "KeyboardInterrupt")

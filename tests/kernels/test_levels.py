@@ -45,7 +45,7 @@ def test_the_telephone_band_is_fant_s(rate):
 
     np.testing.assert_allclose([gain(f) for f in FANT], list(FANT.values()), atol=0.6)
     assert gain(100) < -28
-    assert gain(3950) < -20
+    assert gain(3950) < -14  # what G.712 asks at 4 kHz
 
 
 def test_an_offset_is_neither_speech_nor_noise(random):

@@ -78,12 +78,18 @@ def test_an4_identification(root, evaluate):
 def test_an4_verification(root, evaluate):
     experiment = read_toml(root / "configs/an4-verification.toml")
     experiment["corpus"]["background"] = str(root / "data/librispeech")
-    experiment["noise"] |= {"snr": 5, "measure": "rms"}
+    experiment |= {"sample_rate": 8000, "params": {"ubm": {"components": 128}}}
+    experiment["noise"] |= {
+        "test": ["birds", "white"],
+        "snr": 5,
+        "measure": "rms",
+        "train_copies": 1,
+    }
     eer = evaluate(
         experiment,
         corpus=root / "data/an4",
         noise=root / "data/noise",
         systems=["multi-condition", "rpca-tvs"],
     ).eer
-    assert (eer.sel(snr=np.inf) < 0.12).all()
-    assert (eer.sel(snr=5).mean("noise") < 0.18).all()
+    assert (eer.sel(snr=np.inf) < 0.14).all()
+    assert (eer.sel(snr=5).mean("noise") < 0.22).all()

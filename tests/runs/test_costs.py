@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 from dask.sizeof import sizeof
+from zict import LRU
 
 from daskspk.api.runs import planning
 from daskspk.engine.dask import task
@@ -88,8 +89,7 @@ def peak_of(job, inputs):
     again = replace(job, key=f"again-{job.key}", served=(f"again-{job.key}",))
     with pytest.MonkeyPatch.context() as patch:
         # A worker's cache of chunks is no part of any task, so it holds just one chunk of audio.
-        artefact._cache.clear()
-        patch.setattr("daskspk.store.artefact.CACHE_BYTES", 2**20)
+        patch.setattr(artefact, "_cache", LRU(2**20, {}, weight=lambda _, chunk: chunk.nbytes))
         tracemalloc.start()
         result = task.run(again, *inputs)
         peak = tracemalloc.get_traced_memory()[1]

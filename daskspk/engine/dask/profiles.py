@@ -39,7 +39,7 @@ class Profile(Section):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         try:
-            inspect.signature(resolve_name(self.kind)).bind_partial(**self.arguments)
+            inspect.signature(self.cluster_class).bind_partial(**self.arguments)
         except (ImportError, AttributeError) as error:
             raise ValueError(f"cannot import {self.kind} ({error}); install its package") from None
         except TypeError as error:
@@ -53,16 +53,22 @@ class Profile(Section):
         return cls.read(read_toml(path), f"{path} is not a valid profile", path.absolute().parent)
 
     @property
+    def cluster_class(self) -> Any:
+        # Importing dask-jobqueue makes Ctrl-C exit with status 0.
+        with interrupts.handler_kept():
+            return resolve_name(self.kind)
+
+    @property
     def is_standing(self) -> bool:
-        return resolve_name(self.kind) is Client
+        return self.cluster_class is Client
 
     @property
     def is_local(self) -> bool:
-        return resolve_name(self.kind) is LocalCluster
+        return self.cluster_class is LocalCluster
 
     def settings(self) -> dict[str, Any]:
         """The class's arguments, over safe defaults."""
-        kind, given = resolve_name(self.kind), dict(self.arguments)
+        kind, given = self.cluster_class, dict(self.arguments)
         if self.tls:
             roles = ("client", "scheduler", "worker")
             files = {f"tls_{r}_{k}": getattr(self.tls, k) for r in roles for k in ("cert", "key")}
@@ -112,7 +118,7 @@ class Profile(Section):
         if self.is_local:
             cluster = local.start(stack, self.settings())
         else:
-            cluster = stack.enter_context(resolve_name(self.kind)(**self.settings()))
+            cluster = stack.enter_context(self.cluster_class(**self.settings()))
         secure = cluster.scheduler_address.startswith(("tls://", "wss://", "gateway://"))
         # A local cluster is without TLS only if its profile names another protocol.
         chosen = self.is_local and f"//{LOOPBACK}:" in cluster.scheduler_address
