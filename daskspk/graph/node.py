@@ -137,8 +137,9 @@ class Node:
 
     @cached_property
     def code(self) -> Code | None:
-        """The user's code that its task runs, if any."""
-        return code_of([self.stage, *self.params.values()])
+        """The user's code that its task runs, if any: an embedder's before its audio's."""
+        params = sorted(self.params.values(), key=lambda value: isinstance(value, Source))
+        return code_of([self.stage, *params])
 
     @property
     def resources(self) -> Mapping[str, float]:

@@ -71,10 +71,10 @@ class Loaded:
                 used[key] = _loaded[key]
             return used[key]
 
-    def __call__(self, waveform: Array, rate: Hertz) -> Any:
+    def __call__(self, waveform: Array, rate: Hertz, *others: Any) -> Any:
         if not self._function:
             self._function = self.run(self._load)
-        return self.run(self._function, waveform, rate)
+        return self.run(self._function, waveform, rate, *others)
 
     def attribute(self, name: str) -> Any:
         """Of its module; or with no name, the module."""
