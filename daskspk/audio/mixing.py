@@ -32,7 +32,7 @@ class Recording(NamedTuple):
 
 
 def draw_segment(
-    recordings: Sequence[Recording], samples: int, random: np.random.Generator
+    recordings: Sequence[Recording], samples: int, random: np.random.Generator, gap: Decibels = GAP
 ) -> tuple[Array, int, int]:
     """A random segment, its recording and its first sample. A short stretch is looped."""
     ends = np.cumsum([each.stop - each.start for each in recordings])
@@ -45,7 +45,7 @@ def draw_segment(
         else:
             offset = int(random.integers(start, stop))
             segment = np.resize(np.roll(read(start, stop), start - offset), samples)
-        if rms_level(segment) > level - GAP:
+        if rms_level(segment) > level - gap:
             return segment, index, offset
     raise DaskspkError(f"the part of {name} that is in use is silent; trim or remove the file")
 
@@ -113,29 +113,36 @@ def shaped_like(waveform: Array, rate: Hertz, random: np.random.Generator) -> Ar
     return noise
 
 
-def reverberate(speech: Array, response: Array) -> Array:
-    """Speech in a room, with its length kept and the direct sound's delay taken out."""
-    delay = int(np.abs(response).argmax())
+def reverberate(speech: Array, response: Array, delay: int | None = None) -> Array:
+    """Speech in a room, with its length kept. `delay`, by default the peak's, is taken out."""
+    delay = int(np.abs(response).argmax()) if delay is None else delay
     wet: Array = scipy.signal.oaconvolve(speech, response / np.linalg.norm(response))
     return wet[delay : delay + len(speech)]
 
 
-def mix(
-    speech: Array,
-    noise: Array,
-    rate: Hertz,
-    snr: Decibels,
-    measure: Measure,
-    level: Decibels | None = None,
-) -> tuple[Array, float]:
-    """Speech with noise `snr` below it, and the noise's gain. `level` is the speech's, if known.
+def filtered(waveform: Array, taps: Array) -> Array:
+    """Through a symmetric filter of odd length, with no delay."""
+    result: Array = scipy.signal.oaconvolve(waveform, taps.astype(np.float32))
+    return result[len(taps) // 2 :][: len(waveform)]
 
-    >>> round(mix(np.full(800, 0.1), np.ones(800), 8000, snr=20.0, measure="rms")[1], 6)
+
+def noise_gain(
+    noise: Array, rate: Hertz, snr: Decibels, measure: Measure, level: Decibels
+) -> float:
+    """The factor that puts noise `snr` below speech of that `level`.
+
+    >>> round(noise_gain(np.ones(800), 8000, snr=20.0, measure="rms", level=-20.0), 6)
     0.01
     """
-    level = speech_level(speech, rate, measure) if level is None else level
     own = noise_level(noise, rate, measure)
     if min(level, own) < SILENCE:
         raise ValueError(f"the {'noise' if own < level else 'speech'} is silent, so has no SNR")
-    gain = float(10 ** ((level - own - snr) / 20))
+    return float(10 ** ((level - own - snr) / 20))
+
+
+def mix(
+    speech: Array, noise: Array, rate: Hertz, snr: Decibels, measure: Measure
+) -> tuple[Array, float]:
+    """Speech with noise `snr` below it, and the noise's gain."""
+    gain = noise_gain(noise, rate, snr, measure, speech_level(speech, rate, measure))
     return speech + np.float32(gain) * noise, gain

@@ -1,30 +1,76 @@
-"""A recorded room."""
+"""A room, simulated or recorded."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Annotated, ClassVar, Self
 
+import numpy as np
 from numpy.random import Generator
+from pydantic import Field, model_validator
 
-from daskspk.arrays import Array
+from daskspk.arrays import Hertz, Seconds
 from daskspk.audio.mixing import reverberate
+from daskspk.audio.rooms import LEAD, reverberation_time, simulated_response
 from daskspk.audio.signal import Signal
-from daskspk.conditions.base import Degradation, Step
-from daskspk.corpus.clips import Clip
+from daskspk.conditions.bank import Banked, Role, Supply
+from daskspk.corpus.clips import SAMPLES, Clip, describe
+from daskspk.graph.cost import unknown
+from daskspk.graph.node import Values, stage
+from daskspk.seeding import generator
+from daskspk.settings.section import Count, Positive
 
 
-class RecordedRoom(Degradation):
-    """One of some impulse responses. It goes by the name of their file or folder."""
+class Room(Banked):
+    """Each utterance is heard in one of some rooms.
 
+    Attributes:
+        rt60: The time in which the reverberation falls by 60 dB.
+        distance: From the speaker to the microphone, in metres.
+        rooms: How many are simulated.
+        recorded: In place of those three, the name of some impulse responses in `channel.path`.
+    """
+
+    name = "room"
     acts_on = "speech"
+    records: ClassVar[Mapping[str, str]] = {
+        "response": "which of the impulse responses",
+        "rt60": "its reverberation time as measured (T30), in seconds",
+    }
 
-    responses: tuple[Clip, ...]
+    rt60: Annotated[Positive, Field(ge=0.15, le=4)] = 0.5
+    distance: Annotated[Positive, Field(ge=0.2, le=10)] = 2.0
+    rooms: Annotated[Count, Field(le=200)] = 12
+    recorded: str | None = None
 
-    def __call__(
-        self, signal: Signal, random: Generator, read: Callable[[Clip], Array] | None = None
-    ) -> Signal:
-        assert read, "the responses are in the store"
-        response = read(self.responses[random.integers(len(self.responses))])
-        return signal.with_samples(reverberate(signal.samples, response))
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.recorded and self.model_fields_set & {"rt60", "distance", "rooms"}:
+            raise ValueError("a recorded room has its own; remove rt60, distance and rooms")
+        return self
 
-    def reading(self, read: Callable[[Clip], Array]) -> Step:
-        return partial(self, read=read)
+    def clips_from(self, supply: Supply) -> Sequence[Clip]:
+        if self.recorded:
+            return supply.rooms[self.recorded]
+        settings = self.model_dump(exclude={"recorded"})
+        return supply.made(
+            simulate_rooms(rate=supply.rate, seed=supply.seed, role=supply.role, **settings)
+        )
+
+    def __call__(self, signal: Signal, random: Generator) -> Signal:
+        number, response = self.bank.draw(random)
+        # Far from the speaker, a reflection may be louder than the direct sound.
+        heard = reverberate(signal.samples, response, None if self.recorded else LEAD)
+        rt60 = reverberation_time(response, signal.rate)
+        return signal.with_samples(heard, response=number, rt60=rt60)
+
+
+@stage("make rooms", cost=unknown)
+def simulate_rooms(
+    rt60: Seconds, distance: float, rooms: int, rate: Hertz, seed: int, role: Role
+) -> Values:
+    """The settings are not in the seed, so a sweep of one varies nothing else."""
+    randoms = (generator(seed, "room", role, number) for number in range(rooms))
+    responses = [simulated_response(rt60, distance, rate, random) for random in randoms]
+    starts = accumulate(map(len, responses), initial=0)
+    clips = [describe(r, at, rate, speech=False) for r, at in zip(responses, starts, strict=False)]
+    return {SAMPLES: np.concatenate(responses), "clips": clips}

@@ -11,6 +11,7 @@ class Telephone(Degradation):
     """The G.712 filter. It comes after the microphone, so it filters the noise too."""
 
     name = "telephone"
+    family = "band"
     acts_on = "both"
 
     def __call__(self, signal: Signal, random: Generator) -> Signal:

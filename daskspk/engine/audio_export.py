@@ -37,7 +37,10 @@ def export_audio(plan: Plan, store: Store, to: Path, pcm16: bool) -> None:
             write_about(root / name, *made, audio_digest(folds, condition))
             enrolled_in = sets[0].enrolled_in
             folders[name] = [part for tests in sets for part in tests.batches]
-            enrol = "enrol" if enrolled_in == CLEAN else f"enrol_{condition_name((), *enrolled_in)}"
+            named = ["channel"] if enrolled_in.channel != "none" else []
+            enrol = (
+                "enrol" if enrolled_in == CLEAN else f"enrol_{condition_name(named, *enrolled_in)}"
+            )
             folders[enrol] = [
                 LabelledBatch(
                     group.batch, tuple(u for model in group.models for u in model.utterances)

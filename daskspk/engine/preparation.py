@@ -1,17 +1,25 @@
 """From settings to the data of each seed and fold, or to a list of all that is wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
-from daskspk.conditions.base import Degradation
-from daskspk.conditions.channels import Chain, chains_of
+from daskspk.conditions.bank import Role, Supply
+from daskspk.conditions.channels import (
+    Chain,
+    chains_of,
+    functions_of,
+    recordings_of,
+    share_rooms,
+    supplied,
+)
 from daskspk.conditions.noise import noise_from_speech, share_out
-from daskspk.conditions.room import RecordedRoom
 from daskspk.corpus.clips import Clip
 from daskspk.corpus.layouts import read_corpus
 from daskspk.corpus.listed import listed_trials
+from daskspk.corpus.manifest import by_speaker
 from daskspk.corpus.noises import FROM_SPEECH, find_noises, find_rooms
 from daskspk.corpus.protocol import Protocol
 from daskspk.corpus.roles import limit_speakers, make_protocols
@@ -37,6 +45,7 @@ from daskspk.systems.dataset import Dataset
 MAX_CELLS = 100_000
 MAX_TRAINING_COPIES = 1_000
 MAX_TALKS = 1_000
+MAX_TALKERS = 100  # utterances; each task that hears them carries the list
 
 
 @dataclass(frozen=True)
@@ -45,9 +54,9 @@ class Request:
 
     experiment: Experiment
     systems: list[System]
-    channels: dict[str, Chain]  # all but the recorded rooms
+    channels: dict[str, Chain]  # before they have their rooms and talkers
     metrics: tuple[Metric, ...]
-    codes: list[Code]  # of the extensions
+    codes: list[Code]  # of the extensions, and of the channels' functions
     wanted: Wanted
     problems: list[str]
     redo: list[System]  # emptied once their finished work is withdrawn
@@ -75,11 +84,11 @@ class Request:
         if not problems:
             manifest = limit_speakers(manifest, experiment)
         again = [system for system in systems if {system.name, system.listed_as} & set(redo)]
-        others = {*channels, "none", *components.of_kind(Degradation)}
-        wanted = Wanted(manifest, find_noises(noise), find_rooms(experiment.channel, others))
-        return cls(
-            experiment, systems, channels, metrics, components.codes, wanted, problems, again
-        )
+        used = [channels[name] for name in (*experiment.channel.test, *experiment.channel.train)]
+        recorded = experiment.channel.model_copy(update={"test": recordings_of(used), "train": ()})
+        wanted = Wanted(manifest, find_noises(noise), find_rooms(recorded, ()))
+        codes = [*components.codes, *functions_of(used)]
+        return cls(experiment, systems, channels, metrics, codes, wanted, problems, again)
 
 
 @dataclass(frozen=True)
@@ -149,23 +158,49 @@ def _dataset(
     store: Store,
     progress: Progress,
 ) -> Dataset:
+    def notes_of(node: Node, name: str) -> dict[str, Any]:
+        failures = materialise([node], store, on_threads, progress)
+        refuse(f"cannot make {name}", list(map(str, failures.values())))
+        found.packs.append(node)
+        return Artefact(store, node.key).notes
+
+    def rooms_of(node: Node) -> list[Clip]:
+        return [Clip("room", pack=node.key, **clip) for clip in notes_of(node, "rooms")["clips"]]
+
     experiment, noises = request.experiment, dict(found.noises)
     for name, files in request.wanted.noises.items():
         if not files and name.lower() in FROM_SPEECH:
             node = _noise_from_speech(name.lower(), seed, protocol, found)
-            refuse(
-                f"cannot make {name}",
-                list(map(str, materialise([node], store, on_threads, progress).values())),
-            )
-            noises[name] = [
-                Clip(name.lower(), pack=node.key, **Artefact(store, node.key).notes["clip"])
-            ]
-            found.packs.append(node)
-    rooms = {name: (RecordedRoom(responses=tuple(own)),) for name, own in found.rooms.items()}
+            noises[name] = [Clip(name.lower(), pack=node.key, **notes_of(node, name)["clip"])]
     train, test = share_out(experiment.noise, noises)
+    trained, tested = _channels(request, seed, protocol, found, rooms_of)
     return Dataset(
-        experiment, found.rate, seed, protocol, found.clips, train, test, request.channels | rooms
+        experiment, found.rate, seed, protocol, found.clips, train, test, tested, trained
     )
+
+
+def _channels(
+    request: Request,
+    seed: int,
+    protocol: Protocol,
+    found: Ingested,
+    made: Callable[[Node], Sequence[Clip]],
+) -> Iterator[dict[str, Chain]]:
+    """Training's and then the tests', which share no room and, given two, no talker."""
+    channel = request.experiment.channel
+    train, test = ({n: request.channels[n] for n in own} for own in (channel.train, channel.test))
+    rooms = share_rooms(train.values(), test.values(), found.rooms)
+    trials = protocol.trials
+    evaluated = {model.speaker for model in trials.models} | {u.speaker for u in trials.tests}
+    others = by_speaker([u for u in protocol.background if u.speaker not in evaluated])
+    order = shuffled(others, seed, "talkers")
+    roles: tuple[Role, Role] = "train", "test"
+    talkers = order[1::2] or order, order[::2]
+    for role, chains, own, speakers in zip(roles, (train, test), rooms, talkers, strict=True):
+        names = shuffled((u.id for name in speakers for u in others[name]), seed, "talkers")
+        talks = [found.clips[name] for name in names[:MAX_TALKERS]]
+        supply = Supply(found.rate.audio, seed, role, own, found.rooms, talks, made)
+        yield {name: supplied(chain, supply) for name, chain in chains.items()}
 
 
 def _noise_from_speech(kind: str, seed: int, protocol: Protocol, found: Ingested) -> Node:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise, product
+from math import inf
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
@@ -16,6 +17,7 @@ from daskspk.conditions.base import CLEAN, Condition
 from daskspk.conditions.batch import MIXING_VERSION, Batch, Mixing
 from daskspk.conditions.channels import Chain
 from daskspk.conditions.noise import NoiseType
+from daskspk.conditions.noise_entry import NoiseEntry
 from daskspk.corpus.clips import Clip
 from daskspk.corpus.development import development_protocols
 from daskspk.corpus.manifest import Utterance
@@ -24,6 +26,7 @@ from daskspk.enhance.base import SpectralEnhancer
 from daskspk.errors import DaskspkError
 from daskspk.graph.batching import stable_batches
 from daskspk.graph.node import Node
+from daskspk.plugins.extensions import code_of
 from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
 from daskspk.settings.experiment import Trained
@@ -79,10 +82,16 @@ class Dataset:
     train_noises: Mapping[str, NoiseType]
     test_noises: Mapping[str, NoiseType]
     channels: Mapping[str, Chain]
+    train_channels: Mapping[str, Chain] = field(default_factory=dict)
     # Systems share their batches, so that each is built and hashed once.
     _clean: dict[int, list[LabelledBatch]] = field(default_factory=dict, init=False)
     _noisy: dict[int, list[LabelledBatch]] = field(default_factory=dict, init=False)
     _tests: dict[Condition, list[LabelledBatch]] = field(default_factory=dict, init=False)
+
+    @property
+    def has_degraded_training(self) -> bool:
+        """Whether multi-condition training has anything more to hear."""
+        return bool(self.experiment.noise.train or any(self.train_channels.values()))
 
     def seconds(self, utterances: Sequence[Utterance]) -> Seconds:
         return sum(self.clips[u.id].samples for u in utterances) / self.rate.audio
@@ -103,14 +112,16 @@ class Dataset:
         return utterances
 
     def training(self, stage: Trained | None = None, *, noisy: bool = False) -> list[LabelledBatch]:
-        """The clean background and, if asked for, its noisy copies."""
+        """The clean background and, if asked for, its copies in noise and through channels."""
         parts, copies = [], self.experiment.noise.train_copies
         for corpus, utterances in groupby(_by_corpus(self.background(stage)), _corpus):
             if corpus not in self._clean:
                 self._clean[corpus] = self.batches(list(utterances))
             if noisy and corpus not in self._noisy:
                 self._noisy[corpus] = [
-                    c for part in self._clean[corpus] for c in self._copies(part, copies)
+                    copy
+                    for part in self._clean[corpus]
+                    for copy in (*self._copies(part, copies), *self._channel_copies(part))
                 ]
             parts += self._clean[corpus] + (self._noisy[corpus] if noisy else [])
         return parts
@@ -131,20 +142,30 @@ class Dataset:
         return TestSet(self.tests(condition), self.enrolled_in(condition))
 
     def enrolled_in(self, condition: Condition) -> Condition:
+        """Enrolment is never cropped."""
         noisy = self.experiment.noise.applies_to == "both"
-        return condition._replace(channel="none") if noisy else CLEAN
+        enrolled = Condition(condition.noise, condition.snr) if noisy else CLEAN
+        if self.experiment.channel.applies_to == "both":
+            return enrolled._replace(channel=condition.channel)
+        return enrolled
 
     def in_training_noise(self, copies: int, *, varied: bool) -> list[TestSet]:
         """The tests clean, and a few times in the training noises or else the built-in `assorted`.
 
         `varied` adds that one in any case: a few recordings may hold no bursts, or nothing else.
+        Last come the tests through each of the training channels.
         """
         noise = self.experiment.noise.model_copy(update=OWN_NOISE)
         experiment = self.experiment.model_copy(update={"noise": noise})
         own = replace(self, experiment=experiment, train_noises={ASSORTED: NoiseType(ASSORTED)})
         if not self.experiment.noise.train:
-            return own._noisy_tests(copies if varied or self.experiment.noise.test else 0)
-        return self._noisy_tests(copies) + own._noisy_tests(copies // 2 if varied else 0)[1:]
+            sets = own._noisy_tests(copies if varied or self.experiment.noise.test else 0)
+        else:
+            sets = self._noisy_tests(copies) + own._noisy_tests(copies // 2 if varied else 0)[1:]
+        for name in (name for name, chain in self.train_channels.items() if chain):
+            parts = [self._channel_copy(part, name) for part in self.tests(CLEAN)]
+            sets.append(TestSet(parts, self.enrolled_in(Condition(channel=name))))
+        return sets
 
     def _noisy_tests(self, copies: int) -> list[TestSet]:
         noise = self.experiment.noise
@@ -165,10 +186,11 @@ class Dataset:
 
     @cached_property
     def development(self) -> list[Dataset]:
-        """For each fold, the same with development trials, which hear only training noises."""
+        """For each fold, the same with development trials, which hear only what training does."""
         protocols = development_protocols(self.protocol, self.experiment, self.seed)
         noises = {ASSORTED: NoiseType(ASSORTED), **self.train_noises}
-        return [replace(self, protocol=each, test_noises=noises) for each in protocols]
+        heard = replace(self, test_noises=noises, channels=self.train_channels)
+        return [replace(heard, protocol=each) for each in protocols]
 
     def audio(self, batch: Batch, front: FrontEnd) -> Audio:
         """A batch as a system with that front end takes it in."""
@@ -234,8 +256,8 @@ class Dataset:
         if condition.noise:
             noises = (self.test_noises[condition.noise],) * size
             mixing = Mixing(noises, (condition.snr,) * size, self.experiment.noise.measure)
-        draws = (self.seed, "test") if mixing or channel else ()
-        return Batch(clips, self.rate.audio, mixing, channel, draws)
+        draws = (self.seed, "test") if mixing or channel or condition.duration < inf else ()
+        return Batch(clips, self.rate.audio, mixing, channel, draws, condition.duration)
 
     def _copies(self, part: LabelledBatch, most: int | None) -> list[LabelledBatch]:
         """Each utterance takes the pairs of noise and SNR in an order of its own."""
@@ -249,6 +271,17 @@ class Dataset:
             batch = Batch(clips, part.batch.rate, mixing, (), (self.seed, "train", copy))
             copies.append(LabelledBatch(batch, part.utterances))
         return copies
+
+    def _channel_copies(self, part: LabelledBatch) -> list[LabelledBatch]:
+        return [self._channel_copy(part, n) for n, chain in self.train_channels.items() if chain]
+
+    def _channel_copy(self, part: LabelledBatch, name: str) -> LabelledBatch:
+        """It has a training noise only if its chain has a step `noise`."""
+        chain, mixing = self.train_channels[name], None
+        if any(isinstance(step, NoiseEntry) for step in chain):
+            mixing = next((copy.batch.mixing for copy in self._copies(part, 1)), None)
+        batch = replace(part.batch, mixing=mixing, channel=chain, draws=(self.seed, "train", name))
+        return LabelledBatch(batch, part.utterances)
 
 
 def audio_digest(folds: Sequence[Dataset], condition: Condition) -> str:
@@ -264,8 +297,12 @@ def audio_digest(folds: Sequence[Dataset], condition: Condition) -> str:
                 files = [(s.clip.digest, s.start, s.stop) for s in noise.stretches]
                 described.append([MIXING_VERSION, fold.seed, noise.name, files, own.snr, measure])
             for step in fold.channels.get(own.channel, ()):
-                code = step.extension and step.extension.code.digest
-                described.append([MIXING_VERSION, fold.seed, step.name, code, dict(step)])
+                # A plug-in's revision is the store's own, so only its digest counts here.
+                code, settings = code_of([step]), {k: v for k, v in step if k != "plugin"}
+                users = code and (code.call, code.digest)
+                described.append([MIXING_VERSION, fold.seed, step.name, users, settings])
+            if own.duration < inf:
+                described.append([MIXING_VERSION, fold.seed, own.duration])
     return fingerprint([folds[0].rate.audio, described])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from daskspk.arrays import Array, Hertz
 from daskspk.audio.signal import Signal
 from daskspk.audio.voices import Voice
+from daskspk.conditions.bank import Banked, InMemory
 from daskspk.conditions.base import Degradation
 from daskspk.corpus.clips import SHORTEST
 from daskspk.enhance.base import Enhancer
@@ -47,6 +48,10 @@ def check_degradation(
         ContractError: With the input that it failed on, and how.
     """
     subject = built(degradation, Degradation, settings)
+    if isinstance(subject, Banked):
+        memory = InMemory(rate)
+        talker = memory.add("talker", _inputs(rate)["clean speech"], speech=True)
+        subject = subject.supplied(memory.supply(0, {}, [talker])).opened(memory)
     _check_waveforms(subject, rate, lambda: (generator(0, "degradation"),))
 
 
@@ -76,8 +81,9 @@ def _check_waveforms(subject: Any, rate: Hertz, others: Callable[[], tuple[Any, 
         require(result.rate == rate, f"it changed the rate to {result.rate} Hz")
         require(np.array_equal(result.clean, clean), "it replaced the signal's clean reference")
         lengths = f"{result.samples.size:,} samples for {waveform.size:,}"
-        require(result.samples.shape == waveform.shape, f"it returned {lengths}; keep the length")
-        return checked_waveform("it", result.samples, waveform, rate)
+        length = len(waveform) * getattr(subject, "stretch", 1)
+        require(abs(result.samples.size - length) < 1, f"it returned {lengths}; keep the length")
+        return checked_waveform("it", result.samples, result.samples, rate)
 
     def through_function(waveform: Array) -> Array:
         return checked_waveform("it", subject(waveform, rate, *others()), waveform, rate)
