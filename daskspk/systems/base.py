@@ -78,7 +78,7 @@ class Recogniser(BackEnd):
         return data.rate.trained
 
     def sized(self, data: Dataset) -> Self:
-        noisy = self.multi_condition and bool(data.experiment.noise.train)
+        noisy = self.multi_condition and data.has_degraded_training
         rate = self.sample_rate or self.usual_rate(data)
         return self.model_copy(update={"sample_rate": rate, "multi_condition": noisy})
 
