@@ -9,8 +9,6 @@ from daskspk.plugins.code import Code
 from daskspk.plugins.loading import Loaded
 from daskspk.settings.plugins import Plugin
 
-USERS_CODE = 1e-2  # a guess at its seconds of work for each second of audio
-
 
 class FunctionDegradation(Degradation):
     plugin: Plugin
@@ -25,7 +23,7 @@ class FunctionDegradation(Degradation):
 
     @property
     def seconds_per_second(self) -> float:
-        return USERS_CODE
+        return 1e-2  # a guess
 
     def __call__(self, signal: Signal, random: Generator) -> Signal:
         code = self.plugin.code

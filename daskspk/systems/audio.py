@@ -122,6 +122,11 @@ class Audio(Keyed, Source):
         assert self.store, "only a task can read audio"
         return (each.signal.resampled(self.rate) for each in render(self.store, self.batch))
 
+    def references(self) -> Iterator[Array]:
+        """Each utterance's clean samples, cropped as it is, at `rate`."""
+        clean = replace(self, batch=replace(self.batch, mixing=None, channel=()))
+        return (signal.samples for signal in clean.signals())
+
     def _stored_or_mixed(self) -> Iterator[Array]:
         if not self.enhanced:
             yield from (signal.samples for signal in self.signals())
