@@ -8,6 +8,7 @@ from daskspk.features.spectra import Analysis
 from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage, total
 from daskspk.metrics.base import Metric, ScoredTrials
+from daskspk.metrics.signal import SignalMetric
 from daskspk.settings.section import Section
 from daskspk.store import SCORES, Artefact, Variable, arrays_of
 from daskspk.systems.audio import Audio
@@ -32,6 +33,7 @@ __all__ = [
     "ScoredTrials",
     "Section",
     "Signal",
+    "SignalMetric",
     "SpectralEnhancer",
     "Trained",
     "Values",
