@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from daskspk.arrays import Array, Decibels, Hertz
-from daskspk.audio.levels import Measure, noise_level, rms_level, speech_level
+from daskspk.audio.levels import Measure, noise_level, rms_level
 from daskspk.errors import DaskspkError
 
 # The power of each built-in noise falls as this power of frequency.
@@ -138,11 +138,3 @@ def noise_gain(
     if min(level, own) < SILENCE:
         raise ValueError(f"the {'noise' if own < level else 'speech'} is silent, so has no SNR")
     return float(10 ** ((level - own - snr) / 20))
-
-
-def mix(
-    speech: Array, noise: Array, rate: Hertz, snr: Decibels, measure: Measure
-) -> tuple[Array, float]:
-    """Speech with noise `snr` below it, and the noise's gain."""
-    gain = noise_gain(noise, rate, snr, measure, speech_level(speech, rate, measure))
-    return speech + np.float32(gain) * noise, gain

@@ -13,11 +13,18 @@ rate_option = click.option(
     metavar="HZ",
     help="Resample first.  [default: the file's own]",
 )
+extension_option = click.option(
+    "--extension",
+    "extensions",
+    multiple=True,
+    metavar="MODULE",
+    help="A module of your own components.",
+)
 
 
 @click.command()
 @click.argument("speech", type=FILE)
-@click.argument("noise")
+@click.argument("noise", required=False)
 @out_option
 @click.option(
     "--snr", type=click.FloatRange(-100, 200), default=5.0, show_default=True, metavar="DB"
@@ -25,13 +32,20 @@ rate_option = click.option(
 @click.option(
     "--measure", type=click.Choice(["active", "p56", "rms"]), default="active", show_default=True
 )
+@click.option(
+    "--channel", default="none", metavar="STEPS", help="Names, as in room,opus; or a chain in TOML."
+)
+@click.option("--rooms", metavar="DIR", help="Recorded impulse responses, as in channel.path.")
+@click.option("--talker", metavar="PATH", help="The speech of a step `talker`.")
+@extension_option
 @click.option("--seed", default=0, show_default=True)
 @rate_option
 def mix(**options: Any) -> None:
-    """Add NOISE (a file, a folder, white, pink or brown) to the file SPEECH."""
+    """Add NOISE (a file, a folder, white, pink or brown) to the file SPEECH, in any channel."""
     from daskspk.api.audio_files import mix_file
 
-    mix_file(**options)
+    for name, value in mix_file(**options).items():
+        click.echo(f"{name} {value:g}")
     click.echo(f"Wrote {options['out']}")
 
 
@@ -43,12 +57,13 @@ def mix(**options: Any) -> None:
     "name",
     default="rpca",
     show_default=True,
-    help="rpca, ss, wiener, mmse, nmf, lrr, pwf or nne.",
+    help="rpca, ss, wiener, mmse, nmf, lrr, pwf, nne, an extension's, or module:function.",
 )
 @click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting, as in penalty=0.025."
 )
 @click.option("--picture", type=FILE, help="Also draw the spectrograms, as PNG, PDF or SVG.")
+@extension_option
 @rate_option
 def enhance(settings: tuple[str, ...], **options: Any) -> None:
     """Run an enhancer on the file NOISY."""

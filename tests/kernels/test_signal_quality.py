@@ -34,10 +34,10 @@ def test_stoi_is_pystois_where_neither_resamples(random):
 
 
 @pytest.mark.speech
-@pytest.mark.parametrize("rate", [8000, 16_000, 44_100, 16_001])
+@pytest.mark.parametrize("rate", [8000, 16_000, 44_100, 19_980])
 def test_stoi_agrees_with_pystoi_on_speech(rate, root, random):
     clean = soundfile.read(min(root.glob("data/an4/fash/*")), dtype="float32")
-    assert worst_gap(soxr.resample(*clean, rate), rate, random) < (1e-3 if rate == 16_001 else 1e-5)
+    assert worst_gap(soxr.resample(*clean, rate), rate, random) < (1e-3 if rate == 19_980 else 1e-5)
 
 
 @pytest.mark.parametrize("metric", [Stoi(), Estoi(), Pesq()])
