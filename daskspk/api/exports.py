@@ -16,7 +16,7 @@ from daskspk.engine.plan import Plan
 from daskspk.engine.preparation import Request
 from daskspk.engine.progress import Progress
 from daskspk.engine.publishing import setup_at
-from daskspk.engine.recalling import experiment_of, store_of
+from daskspk.engine.recalling import enhancer_of, experiment_of, store_of
 from daskspk.errors import DaskspkError, unknown
 from daskspk.paths import Place, absolute, is_url
 from daskspk.report import formats
@@ -33,6 +33,7 @@ def export(
     *,
     metric: str | None = None,
     pcm16: bool = False,
+    enhanced_by: str | None = None,
     client: Cluster = None,
     store: Place | None = None,
     corpus: Place | None = None,
@@ -55,6 +56,7 @@ def export(
         metric: The metric of a LaTeX or Markdown table. The default is accuracy or EER, by the
             task.
         pcm16: Write 16-bit audio, which Kaldi's programs read, in place of the exact float32.
+        enhanced_by: A system of the results. The audio is then what its enhancer puts out.
         client: A Dask client, a scheduler's address or a cluster profile. The default is local
             workers.
         store: The store to use. The default is that of the run.
@@ -75,6 +77,8 @@ def export(
             if format
             else f"choose a format: {', '.join(FORMATS)}"
         )
+    if enhanced_by and format != "audio":
+        raise DaskspkError('only the format "audio" can be enhanced')
     makes_folder = format in ("kaldi", "audio")
     if makes_folder or not isinstance(out, xr.Dataset):
         # Damage must show before anything is written.
@@ -94,9 +98,12 @@ def export(
                 "run the experiment again, and export those results"
             )
         experiment = experiment_of(folder, chosen.cube, corpus=corpus, noise=noise)
+        if enhanced_by:
+            table = {"enhanced": enhancer_of(results.open(), enhanced_by)}
+            experiment = experiment.model_copy(update={"systems": tuple(table), "system": table})
         store = store or store_of(folder, chosen.cube)
         with runs.planning(experiment, client, store, workers, progress) as (prepared, cluster):
-            export_audio(_chosen_audio(prepared.checked(), chosen), cluster.store, path, pcm16)
+            export_audio(_chosen_audio(prepared.checked(), chosen), cluster, path, pcm16)
     elif format == "kaldi":
         scores = results.open("scores")
         wanted = [chosen.has(**each._asdict()) for each in formats.conditions_in(scores)]

@@ -66,6 +66,7 @@ def report(out: str, to: str | None) -> None:
 )
 @metric_option
 @click.option("--pcm16", is_flag=True, help="16-bit audio, for Kaldi's programs. It is not exact.")
+@click.option("--enhanced-by", metavar="SYSTEM", help="Audio after that system's enhancer.")
 @click.option("--store", metavar="DIR|URL", help="For audio.  [default: the run's]")
 @corpus_option
 @noise_option

@@ -8,8 +8,9 @@ from typing import Any
 import xarray as xr
 
 from daskspk.engine.status import status
-from daskspk.errors import DaskspkError
+from daskspk.errors import DaskspkError, unknown
 from daskspk.paths import Place, is_url, matches, moved_with
+from daskspk.plugins.secrets import HIDDEN
 from daskspk.settings import Experiment, load
 from daskspk.store import results
 from daskspk.store.store import DEFAULT_STORE
@@ -28,10 +29,39 @@ def experiment_of(out: Place, cube: xr.Dataset, **overrides: Any) -> Experiment:
 
     values = json.loads(cube.attrs["experiment"]) | {"system": {}, "params": {}, "preset": None}
     values["sample_rate"] = cube.attrs.get("sample_rate", values["sample_rate"])
+    if HIDDEN in json.dumps(values["channel"]):
+        values["channel"]["steps"] = _steps_in_file(out, cube)
     folder, about = Path(followed(cube.attrs["folder"])), "the experiment in these results"
     extra = {"file": about, "folder": folder, "axes": cube.attrs["axes"].split()}
     experiment = load(Experiment.read(followed(values) | extra, about, folder), **overrides)
     return experiment.model_copy(update={"systems": ()})
+
+
+def enhancer_of(cube: xr.Dataset, name: str) -> dict[str, Any]:
+    """The table of a system with no training, and the enhancer of the one named."""
+    if name not in cube.system.values:
+        raise DaskspkError(unknown("system", name, cube.system.values))
+    settings = json.loads(cube.settings.sel(system=name).item())
+    if (enhancer := settings.get("enhancer", "none")) == "none":
+        raise DaskspkError(f"{name} has no enhancer of its own")
+    if HIDDEN in json.dumps(enhancer):
+        raise DaskspkError(
+            f"results do not keep the text in the args of {name}'s enhancer; export the audio as "
+            "it is, and run `daskspk enhance` on it"
+        )
+    kept = "enhancer", "sample_rate", "spectrum", enhancer
+    return {"back_end": "pitch"} | {k: v for k, v in settings.items() if k.split(".")[0] in kept}
+
+
+def _steps_in_file(out: Place, cube: xr.Dataset) -> Any:
+    """Results hide the text in a function's args. The audio's digest shows if they have changed."""
+    file = results.notes(results.location(out)).get("file")
+    if not file or not Path(file := _follow(file, out, cube)).is_file():
+        raise DaskspkError(
+            "results do not keep the text in the args of a channel's function, so this needs the "
+            "experiment's file where it was; run the experiment from a file"
+        )
+    return load(file).channel.steps
 
 
 def store_of(out: Place, cube: xr.Dataset) -> str:
