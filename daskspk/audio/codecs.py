@@ -143,6 +143,7 @@ _AAC_RATES = {rate: range(max(8000, rate // 2), 6 * rate + 1) for rate in _MP3_R
 _OPUS_RATES = dict.fromkeys((8000, 12_000, 16_000, 24_000, 48_000), range(6000, 256_001))
 _AMR_RATES = {8000: _kilobits(4.75, 5.15, 5.9, 6.7, 7.4, 7.95, 10.2, 12.2)}
 _DECODERS = {"libmp3lame": "mp3", "libopus": "opus"}  # FFmpeg's own, which its command uses
+_LAME = {"compression_level": "5"}  # twice as fast as its default, and no further from the input
 _CALL = {"application": "voip", "vbr": "off"}
 
 # After an encoder's name comes its delay in samples. Opus's decoder removes its own.
@@ -156,6 +157,6 @@ FORMATS = {
     "gsm": Format(_gsm, {8000: [13_000]}, 13_000, 1e-3),
     "amr": Format(_amr, _AMR_RATES, 12_200, 5e-3),
     "opus": Format(partial(_ffmpeg, "libopus", 0, _CALL), _OPUS_RATES, 12_000, 1e-2),
-    "mp3": Format(partial(_ffmpeg, "libmp3lame", 1105, {}), _MP3_RATES, 32_000, 2e-3),
+    "mp3": Format(partial(_ffmpeg, "libmp3lame", 1105, _LAME), _MP3_RATES, 32_000, 1e-3),
     "aac": Format(partial(_ffmpeg, "aac", 1024, {}), _AAC_RATES, 24_000, 3e-3),
 }

@@ -113,7 +113,7 @@ def test_codecs_give_what_ffmpeg_gives(name, bitrate, rate, encoder, suffix, del
     assert snr(ours[:-700], theirs[: len(ours) - 700]) > 100 > snr(ours, clean)
 
 
-@pytest.mark.parametrize(("name", "encoder", "suffix", "options"), [("opus", "libopus", "opus", {"application": "voip", "vbr": "off"}), ("mp3", "libmp3lame", "mp3", {}), ("aac", "aac", "m4a", {})])  # fmt: skip
+@pytest.mark.parametrize(("name", "encoder", "suffix", "options"), [("opus", "libopus", "opus", {"application": "voip", "vbr": "off"}), ("mp3", "libmp3lame", "mp3", {"compression_level": "5"}), ("aac", "aac", "m4a", {})])  # fmt: skip
 def test_codecs_whose_encoders_change_between_releases(name, encoder, suffix, options, has):
     """A file from the same FFmpeg holds the same samples; one from another is as intelligible."""
     has("ffmpeg")
