@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -133,6 +134,70 @@ def figures(scores, labels):
     from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
 
     return fastest(lambda: scoreslabels_2_eer_cllr_mincllr(scores, labels.astype(int)))
+
+
+def _degraded(degrade, speech, ends, snrs):
+    waveforms = np.split(speech, ends)
+    degrade(waveforms[0], 0)
+    seconds, heard = fastest(lambda: [degrade(w, snr) for snr in snrs for w in waveforms], 1)
+    return seconds, np.concatenate(heard)
+
+
+def audiomentations(folder, rate, rt60, **given):
+    """With no `rt60`, the rooms are those in the folder."""
+    import audiomentations as am
+
+    room = am.ApplyImpulseResponse(f"{folder}/rooms", p=1)
+    if rt60:
+        room = am.RoomSimulator(
+            min_target_rt60=rt60, max_target_rt60=rt60, calculation_mode="rt60", p=1,
+            min_mic_distance=2, max_mic_distance=2, leave_length_unchanged=True,
+        )  # fmt: skip
+    noise, codec = am.AddBackgroundNoise(f"{folder}/noise", p=1), am.Mp3Compression(32, 32, p=1)
+
+    def degrade(waveform, snr):
+        noise.min_snr_db = noise.max_snr_db = snr
+        return codec(noise(room(waveform, int(rate)), int(rate)), int(rate))
+
+    return _degraded(degrade, **given)
+
+
+def lhotse(folder, rate, rt60, **given):
+    """Its transforms on arrays, which is faster than its cuts."""
+    import soundfile
+    import torch
+    from lhotse import Recording
+    from lhotse.audio.mixer import AudioMixer
+    from lhotse.augmentation import Compress, ReverbWithImpulseResponse
+    from lhotse.augmentation.utils import FastRandomRIRGenerator
+
+    torch.set_num_threads(1)
+    rate, random = int(rate), np.random.default_rng(0)
+    rooms = [
+        ReverbWithImpulseResponse(Recording.from_file(file))
+        for file in Path(str(folder), "rooms").iterdir()
+    ]
+    if rt60:
+        simulator = FastRandomRIRGenerator(rate, max_T60=float(rt60))
+        rooms = [ReverbWithImpulseResponse(rir_generator=simulator)]
+    noise = soundfile.read(f"{folder}/noise/noise.wav", dtype="float32")[0]
+    codec = Compress("mp3", 0.5)
+
+    def degrade(waveform, snr):
+        mixer = AudioMixer(random.choice(rooms)(waveform[None], rate), rate)
+        start = random.integers(len(noise) - len(waveform))
+        mixer.add_to_mix(noise[None, start : start + len(waveform)], snr)
+        return codec(mixer.mixed_mono_audio, rate)[0, : len(waveform)]
+
+    return _degraded(degrade, **given)
+
+
+def pystoi(clean, heard, ends, rate):
+    import pystoi
+
+    references = np.split(clean, ends)
+    pairs = [pair for each in heard for pair in zip(references, np.split(each, ends), strict=True)]
+    return fastest(lambda: [pystoi.stoi(*pair, int(rate)) for pair in pairs], 1)
 
 
 if __name__ == "__main__":
