@@ -18,7 +18,9 @@ from daskspk.store.cube_schema import (
     FALSE_ALARMS,
     OPTIONAL,
     POOLED,
+    UNPROCESSED,
     cube_variables,
+    quality_variables,
 )
 
 SOURCES = {CELL: "cells", POOLED: "pools", ("seed",): "trials"}
@@ -34,12 +36,12 @@ def figures(layout: CubeLayout, store: Store, causes: list[str]) -> xr.Dataset:
     keys = {key for each in layout.keys.values() for key in each} & store.finished()
     notes = {key: mark["notes"] for key, mark in marks_of(store, keys).items()}
     variables = {}
-    for name, (dims, attributes) in cube_variables(layout.metrics).items():
+    declared = cube_variables(layout.metrics) | quality_variables(layout.measures)
+    for name, (dims, attributes, source) in declared.items():
         inner = dims[-1] in ("speaker", "false_alarm")
-        found = [
-            notes.get(key, {}).get(name)
-            for key in layout.keys[SOURCES[dims[: -1 if inner else None]]]
-        ]
+        source = source or SOURCES[dims[: -1 if inner else None]]
+        noted = name.replace(UNPROCESSED, "") if source == "unprocessed" else name
+        found = [notes.get(key, {}).get(noted) for key in layout.keys[source]]
         if name == "shared_recording":
             found = list(layout.shared_recording)
         elif dims[-1] == "speaker":
@@ -88,5 +90,6 @@ def labels(values: list[Any]) -> np.ndarray:
 def _causes(layout: CubeLayout, failures: Mapping[str, Failure]) -> list[str]:
     """Each system's first failure."""
     count = len(layout.axes["system"])
-    keys = np.hstack([np.reshape(layout.keys[kind], (count, -1)) for kind in ("cells", "pools")])
+    own = [np.reshape(layout.keys[kind], (count, -1)) for kind in ("cells", "pools", "quality")]
+    keys = np.hstack([*own, np.tile(layout.keys["unprocessed"], (count, 1))])
     return [next((str(failures[key]) for key in own if key in failures), "") for own in keys]

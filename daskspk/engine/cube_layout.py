@@ -1,6 +1,7 @@
 """A cube before it has figures: its labels, and the keys under which they will be stored."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import product
@@ -14,6 +15,7 @@ from daskspk.corpus.protocol import Trials
 from daskspk.engine.plan import Plan
 from daskspk.graph.node import Node
 from daskspk.results.metrics import described
+from daskspk.results.quality import attributes_of
 from daskspk.store import fingerprint
 from daskspk.store.cube_schema import COMBINED, CONDITION, CUBE_FORMAT, UNDEGRADED
 from daskspk.systems.base import BackEnd
@@ -33,6 +35,7 @@ class CubeLayout:
     channels: dict[str, list[Any]]  # and along `channel`
     shared_recording: list[float]
     metrics: dict[str, dict[str, Any]]  # as `cube_variables` takes them
+    measures: dict[str, dict[str, Any]]  # as `quality_variables` takes them
     attributes: dict[str, Any]
 
     @classmethod
@@ -54,6 +57,8 @@ class CubeLayout:
         keys = {
             "cells": _keys(names, grid, [repeat.cells for repeat in repeats]),
             "pools": _keys(names, clean, [repeat.pooled for repeat in repeats]),
+            "quality": _keys(names, grid, [repeat.quality for repeat in repeats]),
+            "unprocessed": _keys([None], grid, [repeat.quality for repeat in repeats]),
             "trials": [repeat.trials.key for repeat in repeats],
         }
         trials = [[fold.protocol.trials for fold in repeat.folds] for repeat in repeats]
@@ -87,11 +92,14 @@ class CubeLayout:
             if calibrated or metric.needs != "calibration"
         }
         shared = list(map(_shared_recordings, trials))
-        return cls(axes, keys, _describe(plan), _channels(plan), shared, metrics, attributes)
+        measures = {each.name: attributes_of(each) for each in plan.inputs.measures}
+        return cls(
+            axes, keys, _describe(plan), _channels(plan), shared, metrics, measures, attributes
+        )
 
 
 def _keys(
-    systems: list[str], grid: list[Condition], seeds: list[dict[tuple[str, Condition], Node]]
+    systems: Sequence[str | None], grid: list[Condition], seeds: list[dict[Any, Node]]
 ) -> list[str]:
     cells = product(systems, grid, seeds)
     return [nodes[name, c].key if (name, c) in nodes else "" for name, c, nodes in cells]
@@ -125,7 +133,7 @@ def _describe(plan: Plan) -> dict[str, list[Any]]:
 
 def _channels(plan: Plan) -> dict[str, list[Any]]:
     channel, chains = plan.inputs.experiment.channel, plan.first.channels
-    kinds = [{step.name for step in chains.get(name, ())} - {"noise"} for name in channel.test]
+    kinds = [{step.family for step in chains.get(name, ())} - {"noise"} for name in channel.test]
     families = [COMBINED if len(own) > 1 else min(own, default=UNDEGRADED) for own in kinds]
     return {"family": families} | {k: coordinate(v) for k, v in channel.coordinates().items()}
 

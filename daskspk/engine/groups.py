@@ -22,7 +22,7 @@ from daskspk.metrics.bootstrap import DRAWS
 from daskspk.results.cells import DRAWN
 from daskspk.store import SCORES, Artefact, Store
 from daskspk.store.artefact import in_parallel, marks_of
-from daskspk.store.cube_schema import CELL, POOLED
+from daskspk.store.cube_schema import CELL, POOLED, UNPROCESSED
 from daskspk.store.replacing import write_group
 from daskspk.store.results import COMPUTED, Results, location
 
@@ -108,20 +108,20 @@ def draws_of(layout: CubeLayout, store: Store) -> xr.Dataset:
     """The figures under each draw of the bootstrap. A cell that is not in the store is NaN."""
     stored, variables = store.finished(), {}
     drawn = [name for name, metric in layout.metrics.items() if metric["intervals"]]
-
-    def read(key: str) -> Array:
-        blank = np.full((len(drawn), DRAWS), np.nan, np.float32)
-        return Artefact(store, key)[DRAWN] if key in stored else blank
-
-    for kind, dims, suffix in (("cells", CELL, ""), ("pools", POOLED, "_pooled")):
-        values = np.array(in_parallel(read, layout.keys[kind], store))
+    for kind, dims, names, suffix in (
+        ("cells", CELL, drawn, ""),
+        ("pools", POOLED, drawn, "_pooled"),
+        ("quality", CELL, list(layout.measures), ""),
+        ("unprocessed", CELL[1:], list(layout.measures), UNPROCESSED),
+    ):
+        keys = sorted(stored.intersection(layout.keys[kind]))
+        read = in_parallel(lambda key: Artefact(store, key)[DRAWN], keys, store)
+        found, blank = dict(zip(keys, read, strict=True)), np.full((len(names), DRAWS), np.nan, "f")
+        values = np.array([found.get(key, blank) for key in layout.keys[kind]])
         shape = [len(layout.axes[d]) for d in dims]
-        for i, name in enumerate(drawn):
-            if not suffix or layout.metrics[name]["pooled"]:
-                variables[name + suffix] = (
-                    (*dims, "draw"),
-                    values[:, i].reshape(*shape, DRAWS),
-                )
+        for i, name in enumerate(names):
+            if kind != "pools" or layout.metrics[name]["pooled"]:
+                variables[name + suffix] = (*dims, "draw"), values[:, i].reshape(*shape, DRAWS)
     return finished(xr.Dataset(variables, {n: labels(layout.axes[n]) for n in CELL}), layout)
 
 

@@ -12,13 +12,18 @@ from daskspk.conditions.grid import conditions_of
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Node, walk
 from daskspk.metrics.base import Metric
+from daskspk.metrics.signal import SignalMetric
 from daskspk.results.cells import cell, pool
+from daskspk.results.quality import quality_cell
 from daskspk.results.trials import listed
 from daskspk.settings import Experiment
+from daskspk.systems.audio import FrontEnd
+from daskspk.systems.base import Recogniser
 from daskspk.systems.catalogue import System
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.fusion import CALIBRATION, Fusion, train_regression
 from daskspk.systems.imported import Imported
+from daskspk.systems.quality import quality, variable_of
 
 type ImportedScores = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
 
@@ -30,6 +35,7 @@ class Inputs:
     experiment: Experiment
     systems: list[System]
     metrics: tuple[Metric, ...]
+    measures: tuple[SignalMetric, ...]
     datasets: dict[int, list[Dataset]]  # by seed, then by fold
     imported: ImportedScores
     packs: list[str]  # the keys of the decoded audio
@@ -46,6 +52,8 @@ class Repeat:
     cells: dict[tuple[str, Condition], Node] = field(default_factory=dict)
     # By system, and by the clean condition of their channel and duration.
     pooled: dict[tuple[str, Condition], Node] = field(default_factory=dict)
+    # By system, or under None for the audio before any enhancer.
+    quality: dict[tuple[str | None, Condition], Node] = field(default_factory=dict)
     systems: dict[str, list[System]] = field(default_factory=dict)  # with each fold's sizes
 
 
@@ -66,7 +74,7 @@ class Plan:
         found: list[Node] = []
         for repeat in self.repeats.values():
             found += [repeat.trials, *repeat.cells.values(), *repeat.pooled.values()]
-            found += chain.from_iterable(repeat.mixtures.values())
+            found += chain(repeat.quality.values(), *repeat.mixtures.values())
         return found + self.records
 
     @cached_property
@@ -97,10 +105,11 @@ def make_plan(inputs: Inputs) -> Plan:
                 noise_draws(batch=part.batch) for fold in folds for part in fold.tests(condition)
             ]
             for condition in plan.conditions
-            if condition.noise
+            if condition.noise or folds[0].tests(condition)[0].batch.records
         }
         trials = listed([fold.protocol.trials for fold in folds])
         repeat = plan.repeats[seed] = Repeat(folds, trials, records)
+        _add_quality(repeat, None, FrontEnd(folds[0].rate.audio), plan)
         for system in inputs.systems:
             try:
                 _add_system(repeat, system, plan)
@@ -145,3 +154,14 @@ def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
         )
     for clean, members in plan.pools.items():
         repeat.pooled[name, clean] = pool(cells=[repeat.cells[name, c] for c in members], **shared)
+    if isinstance(first := folds[0][0], Recogniser):
+        _add_quality(repeat, name, first.front, plan)
+
+
+def _add_quality(repeat: Repeat, name: str | None, front: FrontEnd, plan: Plan) -> None:
+    measures = plan.inputs.measures
+    for condition in plan.conditions if measures else ():
+        parts = [n for fold in repeat.folds for n in quality(fold, front, condition, measures)]
+        repeat.quality[name, condition] = quality_cell(
+            parts=parts, trials=repeat.trials, measures=list(map(variable_of, measures))
+        )

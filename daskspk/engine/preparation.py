@@ -15,6 +15,7 @@ from daskspk.conditions.channels import (
     share_rooms,
     supplied,
 )
+from daskspk.conditions.grid import conditions_of, durations_of
 from daskspk.conditions.noise import noise_from_speech, share_out
 from daskspk.corpus.clips import Clip
 from daskspk.corpus.layouts import read_corpus
@@ -33,6 +34,7 @@ from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, refuse, unknown
 from daskspk.graph.node import Node
 from daskspk.metrics.base import Metric
+from daskspk.metrics.signal import SignalMetric
 from daskspk.plugins.code import Code
 from daskspk.results.metrics import metrics_of
 from daskspk.seeding import shuffled
@@ -41,6 +43,7 @@ from daskspk.settings.component import Components
 from daskspk.store import Artefact, StorageError, Store
 from daskspk.systems.catalogue import System, resolve
 from daskspk.systems.dataset import Dataset
+from daskspk.systems.quality import signal_metrics_of
 
 MAX_CELLS = 100_000
 MAX_TRAINING_COPIES = 1_000
@@ -56,6 +59,7 @@ class Request:
     systems: list[System]
     channels: dict[str, Chain]  # before they have their rooms and talkers
     metrics: tuple[Metric, ...]
+    measures: tuple[SignalMetric, ...]
     codes: list[Code]  # of the extensions, and of the channels' functions
     wanted: Wanted
     problems: list[str]
@@ -66,15 +70,17 @@ class Request:
         components, noise = Components(experiment.extensions, experiment.folder), experiment.noise
         systems, channels = resolve(experiment, components), chains_of(experiment, components)
         metrics = metrics_of(experiment, components)
+        measures = signal_metrics_of(experiment, components)
         problems: list[str] = []
         names = {name for system in systems for name in (system.name, system.listed_as)}
         refuse(
             "cannot redo", [unknown("system", name, names) for name in redo if name not in names]
         )
-        conditions = 1 + len(noise.test) * len(noise.snr)
-        cells = prod(map(len, (systems, experiment.channel.test, experiment.seed))) * conditions
+        axes = systems, experiment.channel.test, durations_of(experiment), experiment.seed
+        cells = prod(map(len, axes)) * (1 + len(noise.test) * len(noise.snr))
         if cells > MAX_CELLS:
             raise DaskspkError(f"the grid has {cells:,} cells, over {MAX_CELLS:,}; split the run")
+        conditions_of(experiment)  # it refuses a wrong grid
         if len(noise.train) * len(noise.train_snr) > MAX_TRAINING_COPIES:
             raise DaskspkError(f"noise.train × train_snr is over {MAX_TRAINING_COPIES:,} pairs")
         manifest, rules = read_corpus(experiment.corpus), experiment.protocol
@@ -88,7 +94,7 @@ class Request:
         recorded = experiment.channel.model_copy(update={"test": recordings_of(used), "train": ()})
         wanted = Wanted(manifest, find_noises(noise), find_rooms(recorded, ()))
         codes = [*components.codes, *functions_of(used)]
-        return cls(experiment, systems, channels, metrics, codes, wanted, problems, again)
+        return cls(experiment, systems, channels, metrics, measures, codes, wanted, problems, again)
 
 
 @dataclass(frozen=True)
@@ -138,6 +144,7 @@ def prepare(request: Request, store: Store, workers: Workers, progress: Progress
                 experiment,
                 request.systems,
                 request.metrics,
+                request.measures,
                 datasets,
                 imported,
                 packs,

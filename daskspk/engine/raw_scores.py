@@ -11,7 +11,7 @@ from zarr.storage import LocalStore
 
 from daskspk.arrays import Array
 from daskspk.conditions.base import Condition
-from daskspk.conditions.batch import NOISE_FILE, NOISE_GAIN, NOISE_OFFSET
+from daskspk.conditions.batch import DRAWS, NOISE_FILE, NOISE_GAIN, NOISE_OFFSET
 from daskspk.corpus.manifest import Utterance
 from daskspk.engine.plan import Plan, Repeat
 from daskspk.results.trials import IS_TARGET, TRIAL_MODEL, TRIAL_TEST
@@ -54,8 +54,7 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
         )
         own_tests = [test for each in listed for test in each.tests]
         own_models = [model for each in listed for model in each.models]
-        records = [_mixtures(repeat, c, store, len(own_tests)) for c in plan.conditions]
-        files, offsets, gains = map(np.array, zip(*records, strict=True))
+        records = _records(repeat, plan.conditions, store)
         parts.append(
             {
                 "trial_test": ("trial", trials[TRIAL_TEST] + tests),
@@ -66,9 +65,7 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
                 "test_seed": ("test", np.full(len(own_tests), seed)),
                 "model_id": ("model", np.array([m.id for m in own_models], object)),
                 "model_speaker": ("model", np.array([m.speaker for m in own_models], object)),
-                "noise_file": (("condition", "test"), files),
-                "noise_offset": (("condition", "test"), offsets),
-                "noise_gain": (("condition", "test"), gains),
+                **{str(name): (("condition", "test"), each) for name, each in records.items()},
             }
         )
         tests, models = tests + len(own_tests), models + len(own_models)
@@ -116,15 +113,22 @@ def _columns(utterances: Sequence[Utterance]) -> dict[str, list[str]]:
     return columns
 
 
-def _mixtures(
-    repeat: Repeat, condition: Condition, store: Store, size: int
-) -> tuple[Array, Array, Array]:
-    files, offsets, gains, start = np.full(size, "", object), np.zeros(size, int), np.zeros(size), 0
-    for node in repeat.mixtures.get(condition, []):
-        batch, record = node.params["batch"], Artefact(store, node.key)
-        rows, start = slice(start, start + len(batch.clips)), start + len(batch.clips)
-        if store.has(node.key):
-            names = [stretch.clip.id for stretch in batch.mixing.noises[0].stretches]
-            files[rows] = np.array([*names, ""], object)[record[NOISE_FILE]]
-            offsets[rows], gains[rows] = record[NOISE_OFFSET], record[NOISE_GAIN]
-    return files, offsets, gains
+def _records(repeat: Repeat, conditions: list[Condition], store: Store) -> dict[str, Array]:
+    """(condition, test) arrays of all that was drawn. A step's are NaN where it is not used."""
+    shape = len(conditions), sum(len(fold.protocol.trials.tests) for fold in repeat.folds)
+    found = defaultdict[str, Array](lambda: np.full(shape, np.nan, np.float32))
+    found |= {NOISE_FILE: np.full(shape, "", object), NOISE_OFFSET: np.zeros(shape, int)}
+    found[NOISE_GAIN] = np.zeros(shape)
+    for row, condition in enumerate(conditions):
+        stop = 0
+        for node in repeat.mixtures.get(condition, []):
+            batch, record = node.params["batch"], Artefact(store, node.key)
+            tests = slice(stop, stop := stop + len(batch.clips))
+            is_stored = store.has(node.key)
+            stretches = batch.mixing.noises[0].stretches if batch.mixing else ()
+            files = np.array([*(stretch.clip.id for stretch in stretches), ""], object)
+            for name in (*DRAWS, *batch.records):
+                own = found[name][row]
+                if is_stored:
+                    own[tests] = files[record[name]] if name == NOISE_FILE else record[name]
+    return found

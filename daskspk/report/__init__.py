@@ -2,5 +2,6 @@
 
 from daskspk.report.page import write_report
 from daskspk.report.plots import plot_along, plot_det, plot_heat_map, plot_snr
+from daskspk.report.quality import plot_quality
 
-__all__ = ["plot_along", "plot_det", "plot_heat_map", "plot_snr", "write_report"]
+__all__ = ["plot_along", "plot_det", "plot_heat_map", "plot_quality", "plot_snr", "write_report"]

@@ -11,7 +11,7 @@ import xarray as xr
 from daskspk.arrays import Array
 from daskspk.metrics.intervals import ALPHA, differences, interval, over_seeds
 from daskspk.report.views import chosen_metric
-from daskspk.store.cube_schema import COMBINED, CONDITION, UNDEGRADED
+from daskspk.store.cube_schema import COMBINED, CONDITION, UNDEGRADED, UNPROCESSED
 
 type Index = tuple[int, ...]  # along noise, snr, channel and duration
 
@@ -60,7 +60,7 @@ class Figures:
             axis: [label(axis, v) for v in np.atleast_1d(cube.coords.get(axis, "")).tolist()]
             for axis in CONDITION
         }
-        self._groups = {"cube": cube, "draws": xr.Dataset() if draws is None else draws}
+        self.groups = {"cube": cube, "draws": xr.Dataset() if draws is None else draws}
         self._arrays: dict[tuple[str, str], Array | None] = {}
 
     def line_at(self, index: Index) -> Line:
@@ -137,7 +137,7 @@ class Figures:
 
     @property
     def has_draws(self) -> bool:
-        return self.metric in self._groups["draws"]
+        return self.metric in self.groups["draws"]
 
     @cached_property
     def speakers(self) -> int:
@@ -182,7 +182,7 @@ class Figures:
         is_cell = line in self.cells
         name = self.metric + "_pooled" * (not is_cell) + end
         if (group, name) not in self._arrays:
-            found = self._groups[group].get(name)
+            found = self.groups[group].get(name)
             self._arrays[group, name] = (
                 None if found is None else _spread(found, (*CONDITION, "system", "seed"))
             )
@@ -192,6 +192,22 @@ class Figures:
         if is_cell:
             return np.asarray(values[self.cells[line]])
         return np.asarray(values[0, 0, *self.cells[self.settings[line.over_noise(MEAN)][0]][2:]])
+
+
+def unprocessed(figures: Figures) -> Figures:
+    """A measure of signal quality on the audio before any enhancer, as if it were one system."""
+    name, groups = figures.metric, []
+    for group in figures.groups.values():
+        rest = group.drop_vars([n for n in group.variables if "system" in group[n].dims])
+        rest = rest.drop_vars("system", errors="ignore")
+        own = {name + end: rest.get(name + UNPROCESSED + end) for end in ("", "_low", "_high")}
+        renamed = {
+            new: values.expand_dims(system=["unprocessed"]).assign_attrs(figures.cube[name].attrs)
+            for new, values in own.items()
+            if values is not None
+        }
+        groups.append(rest.assign(renamed))
+    return Figures(groups[0], name, groups[1])
 
 
 def leaders(errors: Array, draws: Array, speakers: int) -> list[int]:

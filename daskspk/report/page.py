@@ -18,6 +18,7 @@ from daskspk.paths import Place, absolute
 from daskspk.report import plots, views
 from daskspk.report.comparison import ranking
 from daskspk.report.figures import MEAN, POOLED, Figures, Line
+from daskspk.report.quality import plot_quality, twins
 from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Cell, Table, notes, paper_table
 from daskspk.results.metrics import built_in_metrics
@@ -90,7 +91,7 @@ def _sections(figures: Figures, draws: xr.Dataset, cost: xr.Dataset) -> dict[str
     noisy = [mean for mean, cells in figures.settings.items() if any(c.snr for c in cells)]
     detailed = noisy[:MAX_DETAILED] or list(figures.settings)[:1]
     parts = [_part(best, mean) for mean in detailed]
-    curves = {}
+    curves, measures = {}, views.signal_metrics_in(cube)
     for axis, title in HEADINGS.items():
         found = plots.series_along(best, axis) if len(best.labels[axis]) > 1 else {}
         shown = dict(islice(found.items(), MAX_PANELS if axis != "channel" else 1))
@@ -106,6 +107,8 @@ def _sections(figures: Figures, draws: xr.Dataset, cost: xr.Dataset) -> dict[str
         "cut": cube.system.size > MAX_DRAWN and MAX_DRAWN,
         "legend": svg(plots.plot_legend(best.cube)),
         "curves": curves,
+        "quality": [paper_table(Figures(cube, name, draws)) for name in measures],
+        "gains": [svg(plot_quality(cube, name)) for name in measures if any(twins(cube))],
         "det": [
             svg(plots.plot_det(part, snr=snr, legend=False))
             for part in parts

@@ -82,17 +82,17 @@ def plot_series(
     }
     ticks = [t for t in figures.labels[axis] if any(t in own.values() for own in series.values())]
     size = (3.4, 2.9) if is_ordered else (6.0, 1 + len(ticks) * (0.14 + 0.035 * count))
-    with _panels(figures.cube, len(series), *size, legend) as (figure, grid):
+    with panels(figures.cube, len(series), *size, legend) as (figure, grid):
         for axes, (title, own) in zip(grid, series.items(), strict=True):
             places, drawn = np.array([*map(ticks.index, own.values())]), [*map(points.get, own)]
             for i, (value, *ends) in enumerate(np.transpose(np.array(drawn), (2, 1, 0))):
                 shifted = places + (0.3 if is_ordered else 0.7) * ((i + 0.5) / count - 0.5)
-                faint: Any = {"colors": _style(i)["color"], "linewidth": 1, "alpha": 0.45}
+                faint: Any = {"colors": style(i)["color"], "linewidth": 1, "alpha": 0.45}
                 if is_ordered:
-                    axes.plot(shifted, value, **_style(i))
+                    axes.plot(shifted, value, **style(i))
                     axes.vlines(shifted, *ends, **faint)
                 else:
-                    axes.plot(value, shifted, **_style(i, joined=False))
+                    axes.plot(value, shifted, **style(i, joined=False))
                     axes.hlines(shifted, *ends, **faint)
             axes.set(title=title, **_scales(axis, ticks, shown, np.array([*points.values()])))
         for i, axes in enumerate(grid):
@@ -125,7 +125,7 @@ def plot_det(
         legend: Whether to draw the legend.
     """
     figures, noise = Figures(cube, "eer"), noise or str(np.atleast_1d(cube.noise)[0])
-    curves, panels = cube.det_pooled if snr is None else cube.det.sel(noise=noise, snr=snr), {}
+    curves, drawn = cube.det_pooled if snr is None else cube.det.sel(noise=noise, snr=snr), {}
     for mean, cells in figures.settings.items():
         line = cells[0] if not any(cell.snr for cell in cells) else mean._replace(noise="", snr="")
         if snr is not None:
@@ -136,13 +136,13 @@ def plot_det(
             own = curves.isel(place, missing_dims="ignore")
             own = own.mean("seed", skipna=False) if "seed" in own.dims else own
             title = _titled(line._replace(noise=line.noise or "all noisy trials"))
-            panels[title] = np.atleast_2d(own.transpose(..., "false_alarm"))
+            drawn[title] = np.atleast_2d(own.transpose(..., "false_alarm"))
     ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
-    with _panels(cube, len(panels), 3.9, 3.9, legend) as (figure, grid):
-        for axes, (title, misses) in zip(grid, panels.items(), strict=True):
+    with panels(cube, len(drawn), 3.9, 3.9, legend) as (figure, grid):
+        for axes, (title, misses) in zip(grid, drawn.items(), strict=True):
             for i, curve in enumerate(misses):
                 probits = ndtri(cube.false_alarm.values), ndtri(np.clip(curve, 1e-6, 1 - 1e-6))
-                axes.plot(*probits, markevery=(i % 6, 6), **_style(i))
+                axes.plot(*probits, markevery=(i % 6, 6), **style(i))
             axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, alpha=0.4)
             axes.set_xticks(ticks, labels)
             axes.set_yticks(ticks, labels)
@@ -187,7 +187,7 @@ def _titled(line: Line) -> str:
 
 
 @contextmanager
-def _panels(
+def panels(
     cube: xr.Dataset, count: int, width: float, height: float, legend: bool
 ) -> Iterator[tuple[Figure, list[Axes]]]:
     """A figure with panels of that size, which says what its audio is."""
@@ -202,7 +202,7 @@ def _panels(
             _legend(figure, cube)
 
 
-def _style(i: int, *, joined: bool = True) -> dict[str, Any]:
+def style(i: int, *, joined: bool = True) -> dict[str, Any]:
     dashes = ("-", "--", ":")[i // len(COLOURS) % 3] if joined else ""
     marks = {"marker": MARKERS[i % len(MARKERS)], "markersize": 4}
     return {"color": COLOURS[i % len(COLOURS)], "linestyle": dashes, "linewidth": 1.4, **marks}
@@ -218,7 +218,7 @@ def plot_legend(cube: xr.Dataset) -> Figure:
 def _legend(figure: Figure, cube: xr.Dataset, **options: Any) -> None:
     from matplotlib.lines import Line2D
 
-    handles = [Line2D([], [], **_style(i)) for i in range(cube.system.size)]
+    handles = [Line2D([], [], **style(i)) for i in range(cube.system.size)]
     options.setdefault("loc", "outside right upper")
     figure.legend(handles, np.atleast_1d(cube.system).tolist(), frameon=False, **options)
 
@@ -230,7 +230,7 @@ def _figure(width: float, height: float) -> Iterator[Figure]:
     from matplotlib.figure import Figure
 
     inks = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-    style: Any = dict.fromkeys((*inks, "grid.color"), INK) | {
+    settings: Any = dict.fromkeys((*inks, "grid.color"), INK) | {
         "text.parse_math": False,
         "text.usetex": False,
         "font.size": 9,
@@ -239,5 +239,5 @@ def _figure(width: float, height: float) -> Iterator[Figure]:
         "axes.grid": True,
         "grid.alpha": 0.12,
     }
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context(settings):
         yield Figure((width, height), layout="constrained")

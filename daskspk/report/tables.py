@@ -10,7 +10,7 @@ import xarray as xr
 
 from daskspk.errors import counted, some
 from daskspk.report import views
-from daskspk.report.figures import Figures
+from daskspk.report.figures import Figures, unprocessed
 
 
 class Cell(NamedTuple):
@@ -58,6 +58,7 @@ def paper_table(figures: Figures) -> Table:
     cube, metric, rows = figures.cube, figures.metric, []
     axes = [axis for axis in ("channel", "duration") if any(figures.labels[axis])]
     in_noise = not axes or any(line.snr for line in figures.cells)
+    before = None if metric.is_rate else unprocessed(figures)
     for line in figures.lines:
         values = figures.value(line)
         cells = [Cell.of(metric, *c) for c in zip(values, *figures.interval(line), strict=True)]
@@ -66,11 +67,15 @@ def paper_table(figures: Figures) -> Table:
             cells[best] = cells[best]._replace(wins=not level)
         if "partial" in cube.attrs:
             cells = [Cell("…") if np.isnan(v) else c for v, c in zip(values, cells, strict=True)]
+        if before:
+            cells.insert(
+                0, Cell.of(metric, *np.ravel([before.value(line), *before.interval(line)]))
+            )
         names = [getattr(line, axis) for axis in axes] + [line.noise, line.snr] * in_noise
         rows.append([*map(Cell, names if any(names) else [str(line), *names[1:]]), *cells])
     labels = axes + ["noise", "SNR"] * in_noise
     title = metric.heading + f", mean of {cube.sizes.get('seed')} seeds" * ("seed" in cube.dims)
-    header = list(map(Cell, [*labels, *figures.systems]))
+    header = list(map(Cell, [*labels, *(before.systems if before else ()), *figures.systems]))
     table = Table(f"{title}; {views.audio_of(cube)}", [header], rows, len(labels))
     return table if axes or views.chosen_metric(cube) == "eer" else table.turned()
 

@@ -19,6 +19,7 @@ class Shown(str):
     heading: str
     is_percent: bool
     sign: int  # that makes lower better
+    places: int  # after the point
     is_rate: bool  # or else it measures the audio
 
     @classmethod
@@ -29,6 +30,7 @@ class Shown(str):
         shown, unit = cls(name), attributes["shown_as"]
         shown.heading = attributes["title"] + f" ({unit})" * bool(unit)
         shown.is_percent, shown.sign = unit == "%", -1 if attributes["better"] == "higher" else 1
+        shown.places = 1 if unit == "dB" else 3
         shown.is_rate = attributes.get("reads") != "audio"
         return shown
 
@@ -39,7 +41,7 @@ class Shown(str):
         """
         if np.isnan(value):
             return "–"
-        return f"{100 * value:{sign}.1f}" if self.is_percent else f"{value:{sign}.3f}"
+        return f"{100 * value:{sign}.1f}" if self.is_percent else f"{value:{sign}.{self.places}f}"
 
 
 def metrics_in(cube: xr.Dataset) -> dict[str, Shown]:
@@ -49,6 +51,10 @@ def metrics_in(cube: xr.Dataset) -> dict[str, Shown]:
     names = (name for name in cells if name != "det" and not name.endswith(SUFFIXES))
     known = built_in_metrics()
     return {n: Shown.of(n, cube[n].attrs) for n in names if n in known or "better" in cube[n].attrs}
+
+
+def signal_metrics_in(cube: xr.Dataset) -> list[Shown]:
+    return [metric for metric in metrics_in(cube).values() if not metric.is_rate]
 
 
 def chosen_metric(cube: xr.Dataset, metric: str | None = None) -> Shown:

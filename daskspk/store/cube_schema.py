@@ -15,6 +15,7 @@ CELL = ("system", *CONDITION, "seed")
 POOLED = ("system", *OPTIONAL)
 
 UNDEGRADED, COMBINED = "none", "combined"  # the families of channels with no steps, or with several
+UNPROCESSED = "_unprocessed"  # ends the name of a signal quality before any enhancer
 FALSE_ALARMS = ndtr(np.linspace(-3.5, 1, 46))  # where DET curves are read
 SPEAKER_ERRORS = {
     "speaker_miss": "share of the speaker's noisy target trials missed, at the pooled EER",
@@ -32,6 +33,7 @@ COUNTS = {
 class Figure(NamedTuple):
     dims: tuple[str, ...]
     attributes: dict[str, Any]
+    source: str = ""  # which of a layout's keys hold it, if its dimensions do not say
 
 
 def cube_variables(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, Figure]:
@@ -60,3 +62,19 @@ def cube_variables(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, Figure
             ("seed",), "share of target trials within one recording; NaN if unknown"
         ),
     }
+
+
+def quality_variables(measures: Mapping[str, dict[str, Any]]) -> dict[str, Figure]:
+    """From each measure's attributes."""
+    found = {}
+    for name, attributes in measures.items():
+        before = {"long_name": f"{name} before any enhancer"}
+        for own, figure in (
+            (name, Figure(CELL, attributes, "quality")),
+            (name + UNPROCESSED, Figure(CELL[1:], before, "unprocessed")),
+        ):
+            found[own] = figure
+            for end in ("low", "high"):
+                meaning = {"long_name": f"{end} end of the 95% interval of {own}"}
+                found[f"{own}_{end}"] = figure._replace(attributes=figure.attributes | meaning)
+    return found

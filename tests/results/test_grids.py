@@ -177,3 +177,10 @@ def test_the_arguments_of_a_step_are_not_published(voices):
         "token": "<hidden>",
         "depth": 2,
     }
+
+
+def test_what_each_step_drew_is_recorded(out):
+    raw = xr.open_zarr(out / "results.zarr", group="scores").load()
+    np.testing.assert_allclose(raw.room_rt60[raw.channel == ROOMS[1]], 0.4, rtol=0.1)
+    assert raw.room_rt60[raw.channel == "none"].isnull().all()
+    np.testing.assert_allclose(raw.crop_speech[raw.duration == 0.3], 0.3, atol=0.02)
