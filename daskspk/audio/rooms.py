@@ -38,7 +38,7 @@ def simulated_response(
     for attempt in range(MAX_TRIES):
         absorption = 1 - math.exp(-loss)
         response = _traced(size, speaker, speaker + apart, absorption, rate, seed + attempt // 3)
-        response = response[round(distance / SOUND * rate) :][: LEAD + round(1.2 * rt60 * rate)]
+        response = response[round(distance / SOUND * rate) :][: response_length(rt60, rate)]
         ratio = reverberation_time(response, rate) / rt60
         if abs(ratio - 1) < TOLERANCE:
             return response
@@ -47,6 +47,11 @@ def simulated_response(
         f"a room that spans {distance:g} m cannot be given an RT60 of {rt60:g} s; raise rt60, or "
         "lower distance"
     )
+
+
+def response_length(rt60: Seconds, rate: Hertz) -> int:
+    """At most: what lies over 70 dB down is cut off."""
+    return LEAD + round(1.2 * rt60 * rate)
 
 
 def _traced(

@@ -55,3 +55,8 @@ class Degradation(Component):
     def seconds_per_second(self) -> float:
         """Of work, at 8 kHz, for `daskspk plan`."""
         return 2e-4
+
+    @property
+    def bytes_per_second(self) -> float:
+        """That it holds while it works, beyond a few copies of the waveform."""
+        return 0

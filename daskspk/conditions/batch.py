@@ -99,11 +99,12 @@ class Batch(Keyed):
 
     def cost(self, work: float = 0) -> Cost:
         """Of reading it, with that much more work for each second at 8 kHz."""
-        copies = 3 + 5 * bool(self.mixing) + 12 * bool(self.channel)
+        copies = 3 + 5 * bool(self.mixing) + 8 * bool(self.channel)
         work += sum(step.seconds_per_second for step in self.channel)
         seconds = self.seconds * (READING + work) * (1 + self.rate / 8000) / 2
         longest = self.longest / min(self.stretch, 1)
-        return Cost({}, copies * (4 * longest * self.rate + 2**19), seconds)
+        own = longest * max((step.bytes_per_second for step in self.channel), default=0)
+        return Cost({}, copies * (4 * longest * self.rate + 2**19) + own, seconds)
 
 
 class Degraded(NamedTuple):

@@ -58,6 +58,11 @@ class Codec(Degradation):
     def seconds_per_second(self) -> float:
         return FORMATS[self.codec].seconds_per_second
 
+    @property
+    def bytes_per_second(self) -> float:
+        """Two float32 copies at the rate that it decodes to, which for Opus is always 48 kHz."""
+        return 8 * (48_000 if self.codec == "opus" else self.rate or 0)
+
     def __call__(self, signal: Signal, random: Generator) -> Signal:
         bitrate = self.bitrate or FORMATS[self.codec].usual
         rate = self.rate or FORMATS[self.codec].rate_for(bitrate, signal.rate)

@@ -10,11 +10,11 @@ from pydantic import Field, model_validator
 
 from daskspk.arrays import Hertz, Seconds
 from daskspk.audio.mixing import reverberate
-from daskspk.audio.rooms import LEAD, reverberation_time, simulated_response
+from daskspk.audio.rooms import LEAD, response_length, reverberation_time, simulated_response
 from daskspk.audio.signal import Signal
 from daskspk.conditions.bank import Banked, Role, Supply
 from daskspk.corpus.clips import SAMPLES, Clip, describe
-from daskspk.graph.cost import unknown
+from daskspk.graph.cost import Cost
 from daskspk.graph.node import Values, stage
 from daskspk.seeding import generator
 from daskspk.settings.section import Count, Positive
@@ -64,7 +64,13 @@ class Room(Banked):
         return signal.with_samples(heard, response=number, rt60=rt60)
 
 
-@stage("make rooms", cost=unknown)
+def _simulating(rt60: Seconds, rooms: int, rate: Hertz) -> Cost:
+    samples = response_length(rt60, rate)
+    working = (4 * rooms + 200) * samples + 2**20
+    return Cost({SAMPLES: (rooms * samples,)}, working, rooms * rt60 / 5)
+
+
+@stage("make rooms", cost=_simulating)
 def simulate_rooms(
     rt60: Seconds, distance: float, rooms: int, rate: Hertz, seed: int, role: Role
 ) -> Values:

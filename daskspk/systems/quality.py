@@ -54,7 +54,7 @@ def variable_of(metric: SignalMetric) -> Variable:
 def _measuring(audio: Audio, metrics: Sequence[SignalMetric]) -> Cost:
     shapes = {variable_of(metric): (len(audio),) for metric in metrics}
     seconds = audio.batch.seconds * sum(metric.seconds_per_second for metric in metrics)
-    working = audio.batch.longest * (60 * audio.rate + 2**20)
+    working = audio.batch.longest * (40 * audio.rate + 2**19)
     return Cost(shapes, working, seconds) + audio.cost(waveforms=True)
 
 

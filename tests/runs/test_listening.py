@@ -1,6 +1,8 @@
 """Audio as enhancers put it out: its quality, its export, and single files."""
 
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import daskspk
 from daskspk import DaskspkError
 from daskspk.audio import levels
 from daskspk.conditions.base import CLEAN, Condition
+from daskspk.conditions.channels import chains_of
 from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.dask.driver import materialise
 from daskspk.engine.preparation import Request, prepare
@@ -137,3 +140,20 @@ def test_mix_takes_any_chain(cli, voices, write_audio):
         (("--channel", '{ kind = "room", recorded = "hall" }', "--rooms", "rooms"), "hall"),
     ):
         assert message in cli("mix", file, *arguments, "-o", "c.wav", status=1)
+
+
+def test_the_docs_examples(root, cli, voices):
+    page = (root / "docs/degradations.md").read_text()
+    Path("speech.wav").write_bytes((voices / "voice000/take000.flac").read_bytes())
+    Path("mine.py").write_text("def denoise(waveform, rate, strength): return strength * waveform")
+    Path("peaks.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    for command in re.findall(r"^daskspk ((?:mix|enhance) .*)", page, re.MULTILINE):
+        cli(*shlex.split(command))
+    config = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    config |= {"task": "verification", "systems": "pitch", "corpus": str(voices)}
+    experiment = load(config | {"metrics": {"signal": ["peak_error"]}})
+    components = Components(["peaks"], Path.cwd())
+    families = [step.family for step in chains_of(experiment, components)["call"]]
+    assert families == ["room", "noise", "codec", "packet loss"]
+    [metric] = signal_metrics_of(experiment, components)
+    assert metric(np.array([1, 0.1]), np.array([1, 0]), 8000) == pytest.approx(-20)
