@@ -39,7 +39,7 @@ def print_results(
     figures = Figures(cube, metric, draws)
     for table in [paper_table(figures), *scorecard_tables(figures)]:
         print_table(table, intervals=intervals)
-    for line in notes(cube) + ([] if draws is None else ranking(Figures(cube, None, draws))):
+    for line in notes(cube) + ranking(figures):
         console().print(line, soft_wrap=True)
 
 

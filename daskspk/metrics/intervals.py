@@ -30,7 +30,9 @@ def interval(rate: float, draws: Array, speakers: int, targets: int) -> tuple[fl
     return min(float(low), rate), max(float(high), rate)
 
 
-def over_seeds(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
+def over_seeds(
+    values: Array, low: Array, high: Array, limits: tuple[float, float] = (0, 1)
+) -> tuple[Array, Array]:
     """The interval of the mean of (..., seeds) rates, from each seed's own.
 
     Seeds may share their speakers, so their own margins are averaged and do not shrink. The
@@ -39,7 +41,7 @@ def over_seeds(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
     mean, seeds = values.mean(axis=-1), values.shape[-1]
     between = np.sqrt(_variance_of_mean(values)) * _quantile(max(seeds - 1, 1))
     below, above = (np.hypot(end.mean(axis=-1) - mean, between) for end in (low, high))
-    return np.maximum(mean - below, 0), np.minimum(mean + above, 1)
+    return np.maximum(mean - below, limits[0]), np.minimum(mean + above, limits[1])
 
 
 class Differences(NamedTuple):

@@ -67,7 +67,7 @@ def paired_differences(
 def ranking(figures: Figures) -> list[str]:
     """A sentence on the best system, if there is one."""
     line, metric, names = figures.headline(), figures.metric, figures.systems
-    if not (ahead := figures.leaders(line)):
+    if not (ahead := figures.has_draws and figures.leaders(line)):
         return []
     values = figures.value(line)
     value, low, high = (metric.written(v[ahead[0]]) for v in (values, *figures.interval(line)))
@@ -77,12 +77,14 @@ def ranking(figures: Figures) -> list[str]:
         text = "Over the noisy cells" if line in figures.means else "On clean speech"
         text = f"In {line.noise} at {line.snr}" if line.snr and line in figures.cells else text
         text += f" ({others})" if (others := str(line._replace(noise="", snr=""))) else ""
-    figure = f"{'EER' if metric == 'eer' else metric}, {value}% (95% interval {low} to {high})"
+    title = "accuracy" if metric == "accuracy" else metric.heading.removesuffix(" (%)")
+    figure = f"{value}{'%' * metric.is_percent} (95% interval {low} to {high})"
     if np.isfinite(values).sum() == 1:
-        return [f"{text}, {names[ahead[0]]} has an {figure.replace(',', ' of', 1)}."]
+        article = "an" if metric in ("eer", "accuracy") else "a"
+        return [f"{text}, {names[ahead[0]]} has {article} {title} of {figure}."]
     rivals = some([names[i] for i in ahead[1:]], 6)
     verdict = f"but cannot be told from {rivals}" if ahead[1:] else "and beats every other system"
-    return [f"{text}, {names[ahead[0]]} has the best {figure}, {verdict}."]
+    return [f"{text}, {names[ahead[0]]} has the best {title}, {figure}, {verdict}."]
 
 
 def _aligned(given: Sequence[tuple[xr.Dataset, xr.Dataset]], metric: str | None) -> list[Figures]:

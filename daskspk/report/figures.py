@@ -152,7 +152,7 @@ class Figures:
             low = high = values * np.nan
         else:
             low, high = (self._read("cube", line, end) for end in ("_low", "_high"))
-        return over_seeds(values, low, high)
+        return over_seeds(values, low, high, (0, 1) if self.metric.is_rate else (-np.inf, np.inf))
 
     def leaders(self, line: Line) -> list[int]:
         """The best system, then those that cannot be told from it."""

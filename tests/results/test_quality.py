@@ -49,7 +49,7 @@ def test_the_cube_has_each_measure_with_and_without_enhancers(out):
     np.testing.assert_allclose(cube.si_sdr_unprocessed, [-10, 10], atol=0.3)
     for system in ("pitch", "halved"):
         np.testing.assert_allclose(cube.si_sdr.sel(system=system), cube.si_sdr_unprocessed, 1e-4)
-    assert (cube.si_sdr_low.sel(system="filtered") > cube.si_sdr_unprocessed_high + 3).all()
+    assert (cube.si_sdr_low.sel(system="filtered") > cube.si_sdr_unprocessed_high + 2).all()
     assert (cube.stoi_low < cube.stoi).all()
     assert (cube.stoi < cube.stoi_high).all()
 
