@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from daskspk.api.comparison import compare, scorecard
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
+    from daskspk.api.queries import breakdown, open_set, snr_at, trials, worst_trials
     from daskspk.api.runs import check, evaluate, plan, submit
     from daskspk.engine.status import open_cube, status
 
 __all__ = [
     "DaskspkError",
+    "breakdown",
     "check",
     "compare",
     "enhance",
@@ -28,20 +30,25 @@ __all__ = [
     "open_cube",
     "open_dictionaries",
     "open_features",
+    "open_set",
     "plan",
     "report",
     "score",
     "scorecard",
+    "snr_at",
     "sparse",
     "status",
     "submit",
     "testing",
+    "trials",
+    "worst_trials",
 ]
 _MODULES = {
     **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api.runs"),
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
+    **dict.fromkeys(("breakdown", "open_set", "snr_at", "trials", "worst_trials"), "api.queries"),
     **dict.fromkeys(("compare", "scorecard"), "api.comparison"),
 }
 

@@ -3,27 +3,32 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from daskspk.api import runs
-from daskspk.api.selection import Selection, folder_of, selection_of
+from daskspk.api.listening import audio_of_trials, check_new, replanned
+from daskspk.api.selection import folder_of, selection_of
 from daskspk.engine.audio_export import export_audio
-from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.dask.cluster import Cluster
-from daskspk.engine.plan import Plan
 from daskspk.engine.preparation import Request
 from daskspk.engine.progress import Progress
 from daskspk.engine.publishing import setup_at
-from daskspk.engine.recalling import enhancer_of, experiment_of, store_of
+from daskspk.engine.recalling import experiment_of, store_of
 from daskspk.errors import DaskspkError, unknown
 from daskspk.paths import Place, absolute, is_url
 from daskspk.report import formats
+from daskspk.report.page import write_page
+from daskspk.report.plots import plot_along, save_figure
+from daskspk.results.raw import conditions_in
 from daskspk.store.results import Results, location, open_results
 
-SUFFIXES = {".csv": "csv", ".tex": "latex", ".md": "markdown", ".nc": "netcdf"}
-FORMATS = (*SUFFIXES.values(), "kaldi", "audio")
+SUFFIXES = {".csv": "csv", ".tex": "latex", ".md": "markdown", ".nc": "netcdf", ".html": "report"}
+SUFFIXES |= dict.fromkeys((".pdf", ".svg", ".png"), "figure")
+FORMATS = (*dict.fromkeys(SUFFIXES.values()), "kaldi", "audio")
 
 
 def export(
@@ -32,6 +37,8 @@ def export(
     format: str | None = None,
     *,
     metric: str | None = None,
+    along: str | None = None,
+    with_audio: bool = False,
     pcm16: bool = False,
     enhanced_by: str | None = None,
     client: Cluster = None,
@@ -51,10 +58,12 @@ def export(
             have selected from the cube with `sel` or `isel`, only that part is written. A table of
             only some noisy cells has no pooled figure.
         to: The file to write; or for "kaldi" and "audio", a new folder.
-        format: "csv", "latex", "markdown", "netcdf", "kaldi" (scores and trials) or "audio" (what
-            the systems heard). The default follows the suffix of `to`.
-        metric: The metric of a LaTeX or Markdown table. The default is accuracy or EER, by the
-            task.
+        format: "csv", "latex", "markdown", "netcdf", "figure" (PDF, SVG or PNG), "report"
+            (HTML), "kaldi" (scores and trials) or "audio" (what the systems heard). The default
+            follows the suffix of `to`.
+        metric: The metric of a table or a figure. The default is accuracy or EER, by the task.
+        along: The axis of a figure: "snr", "channel", "duration" or "noise".
+        with_audio: Put the audio of a few errors in a report.
         pcm16: Write 16-bit audio, which Kaldi's programs read, in place of the exact float32.
         enhanced_by: A system of the results. The audio is then what its enhancer puts out.
         client: A Dask client, a scheduler's address or a cluster profile. The default is local
@@ -83,30 +92,34 @@ def export(
     if makes_folder or not isinstance(out, xr.Dataset):
         # Damage must show before anything is written.
         (results := Results.at(folder := folder_of(out))).verify()
-    if makes_folder and path.exists() and (path.is_file() or any(path.iterdir())):
-        raise DaskspkError(f"{path} is not an empty folder; choose a new one")
+    if makes_folder:
+        check_new(path)
     path.parent.mkdir(parents=True, exist_ok=True)
+    places: dict[str, Any] = {"store": store, "corpus": corpus, "noise": noise}
+    if format == "report":
+        folder = folder_of(out)
+        listen = partial(audio_of_trials, folder, seed=None, **places) if with_audio else None
+        write_page(folder, path, listen)
+        return
     if format in ("csv", "netcdf"):
         write = formats.write_csv if format == "csv" else formats.write_netcdf
         write(out.compute() if isinstance(out, xr.Dataset) else results.open(), path)
         return
     chosen = selection_of(out, saved=makes_folder)
     if format == "audio":
-        if "audio" not in chosen.cube.attrs:
-            raise DaskspkError(
-                f"{folder} was made by an earlier daskspk, which mixed the audio in another way; "
-                "run the experiment again, and export those results"
+        cluster: dict[str, Any] = {"client": client, "workers": workers, "progress": progress}
+        with replanned(folder, enhanced_by=enhanced_by, **places, **cluster) as (plan, running):
+            conditions = [each for each in plan.conditions if chosen.has(**each._asdict())]
+            repeats = {seed: each for seed, each in plan.repeats.items() if chosen.has(seed=seed)}
+            export_audio(
+                replace(plan, conditions=conditions, repeats=repeats), running, path, pcm16
             )
-        experiment = experiment_of(folder, chosen.cube, corpus=corpus, noise=noise)
-        if enhanced_by:
-            table = {"enhanced": enhancer_of(results.open(), enhanced_by)}
-            experiment = experiment.model_copy(update={"systems": tuple(table), "system": table})
-        store = store or store_of(folder, chosen.cube)
-        with runs.planning(experiment, client, store, workers, progress) as (prepared, cluster):
-            export_audio(_chosen_audio(prepared.checked(), chosen), cluster, path, pcm16)
+    elif format == "figure":
+        figure = plot_along(chosen.cube, along or _first_axis(chosen.cube), metric)
+        save_figure(figure, path)
     elif format == "kaldi":
         scores = results.open("scores")
-        wanted = [chosen.has(**each._asdict()) for each in formats.conditions_in(scores)]
+        wanted = [chosen.has(**each._asdict()) for each in conditions_in(scores)]
         formats.write_kaldi(chosen.cube, scores.isel(condition=wanted), path)
     else:
         render = formats.latex if format == "latex" else formats.markdown
@@ -159,14 +172,7 @@ def score(
     return open_results(out)
 
 
-def _chosen_audio(plan: Plan, chosen: Selection) -> Plan:
-    """The plan's seeds and conditions that are selected, if its audio is still the same."""
-    today = CubeLayout.of(plan).attributes
-    if any(today[name] != chosen.cube.attrs[name] for name in ("trials", "audio")):
-        raise DaskspkError(
-            "the audio would not be what the systems heard: the corpus, the noise or daskspk has "
-            "changed. Name the same files with --corpus and --noise, or run the experiment again"
-        )
-    conditions = [each for each in plan.conditions if chosen.has(**each._asdict())]
-    repeats = {seed: each for seed, each in plan.repeats.items() if chosen.has(seed=seed)}
-    return replace(plan, conditions=conditions, repeats=repeats)
+def _first_axis(cube: xr.Dataset) -> str:
+    """Channels, if there are more of them than SNRs; or else the first axis with several labels."""
+    axes = "channel" if cube.sizes.get("channel", 0) > cube.sizes["snr"] else "snr", "duration"
+    return next((axis for axis in axes if cube.sizes.get(axis, 0) > 1), "snr")

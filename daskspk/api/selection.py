@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskspk.errors import DaskspkError
+from daskspk.errors import DaskspkError, unknown
 from daskspk.paths import Place
 from daskspk.store import Store
 from daskspk.store.cube_schema import CELL
@@ -50,6 +50,20 @@ def selection_of(results: Place | xr.Dataset, *, saved: bool = False) -> Selecti
     if "source" not in results.encoding and not saved:
         raise DaskspkError(LOST)
     return _part(results, selection_of(folder_of(results)))
+
+
+def narrowed(cube: xr.Dataset, **labels: Any) -> xr.Dataset:
+    """With only those labels of each axis, or all of them for None."""
+    for axis, own in labels.items():
+        wanted, valid = (
+            np.atleast_1d(own).tolist(),
+            np.atleast_1d(cube.coords.get(axis, [])).tolist(),
+        )
+        if own is not None and (lacking := [label for label in wanted if label not in valid]):
+            message = unknown(axis, str(lacking[0]), map(str, valid))
+            raise DaskspkError(message if valid else f"these results have no axis {axis}")
+        cube = cube if own is None else cube.sel({axis: wanted})
+    return cube
 
 
 def folder_of(results: Place | xr.Dataset) -> Place:

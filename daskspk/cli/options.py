@@ -41,6 +41,21 @@ _OVERRIDES = [
 ]
 
 
+_CONDITION = [
+    click.option("--noise", metavar="NAME", help="In this test noise."),
+    click.option("--snr", type=float, metavar="DB", help="At this SNR; inf is clean speech."),
+    click.option("--channel", metavar="NAME", help="Through this channel."),
+    click.option("--duration", type=float, metavar="SECONDS", help="With tests of this length."),
+    click.option("--seed", type=int, help="With this seed."),
+]
+
+
+def condition_options[F: Callable[..., Any]](command: F) -> F:
+    for option in reversed(_CONDITION):
+        command = option(command)
+    return command
+
+
 def overrides[F: Callable[..., Any]](command: F) -> F:
     """The options that override an experiment file."""
     for option in reversed(_OVERRIDES):

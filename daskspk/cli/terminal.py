@@ -8,14 +8,15 @@ from pathlib import Path
 import rich.progress
 import xarray as xr
 
+from daskspk.api.selection import selection_of
 from daskspk.errors import DaskspkError, unknown
+from daskspk.report.breakdowns import threshold_tables
 from daskspk.report.comparison import ranking
 from daskspk.report.figures import Figures
 from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Table, notes, paper_table
 from daskspk.report.text import console, duration, print_table, size
 from daskspk.store.gc import Usage
-from daskspk.store.results import open_results
 from daskspk.systems.recipes import RECIPES
 
 
@@ -33,11 +34,14 @@ def download_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def print_results(
-    cube: xr.Dataset, out: str, metric: str | None = None, *, intervals: bool = False
+    results: str | xr.Dataset, metric: str | None = None, *, intervals: bool = False
 ) -> None:
-    draws = None if "partial" in cube.attrs else open_results(out, "draws").load()
+    if isinstance(results, xr.Dataset) and "partial" in results.attrs:
+        cube, draws = results, None
+    else:
+        cube, draws = (chosen := selection_of(results)).cube, chosen.draws
     figures = Figures(cube, metric, draws)
-    for table in [paper_table(figures), *scorecard_tables(figures)]:
+    for table in [paper_table(figures), *scorecard_tables(figures), *threshold_tables(cube)]:
         print_table(table, intervals=intervals)
     for line in notes(cube) + ranking(figures):
         console().print(line, soft_wrap=True)

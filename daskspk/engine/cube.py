@@ -21,6 +21,7 @@ from daskspk.store.cube_schema import (
     UNPROCESSED,
     cube_variables,
     quality_variables,
+    threshold_variables,
 )
 
 SOURCES = {CELL: "cells", POOLED: "pools", ("seed",): "trials"}
@@ -37,8 +38,9 @@ def figures(layout: CubeLayout, store: Store, causes: list[str]) -> xr.Dataset:
     notes = {key: mark["notes"] for key, mark in marks_of(store, keys).items()}
     variables = {}
     declared = cube_variables(layout.metrics) | quality_variables(layout.measures)
+    declared |= threshold_variables() if "wanted" in axes else {}
     for name, (dims, attributes, source) in declared.items():
-        inner = dims[-1] in ("speaker", "false_alarm")
+        inner = dims[-1] in ("speaker", "false_alarm", "wanted")
         source = source or SOURCES[dims[: -1 if inner else None]]
         noted = name.replace(UNPROCESSED, "") if source == "unprocessed" else name
         found = [notes.get(key, {}).get(noted) for key in layout.keys[source]]
@@ -90,6 +92,7 @@ def labels(values: list[Any]) -> np.ndarray:
 def _causes(layout: CubeLayout, failures: Mapping[str, Failure]) -> list[str]:
     """Each system's first failure."""
     count = len(layout.axes["system"])
-    own = [np.reshape(layout.keys[kind], (count, -1)) for kind in ("cells", "pools", "quality")]
+    kinds = "cells", "pools", "quality", "decisions"
+    own = [np.reshape(layout.keys[kind], (count, -1)) for kind in kinds]
     keys = np.hstack([*own, np.tile(layout.keys["unprocessed"], (count, 1))])
     return [next((str(failures[key]) for key in own if key in failures), "") for own in keys]

@@ -59,11 +59,15 @@ class CubeLayout:
             "pools": _keys(names, clean, [repeat.pooled for repeat in repeats]),
             "quality": _keys(names, grid, [repeat.quality for repeat in repeats]),
             "unprocessed": _keys([None], grid, [repeat.quality for repeat in repeats]),
+            "decisions": _keys(names, grid, [repeat.decisions for repeat in repeats]),
+            "thresholds": _keys(names, plan.conditions[:1], [r.decisions for r in repeats]),
             "trials": [repeat.trials.key for repeat in repeats],
         }
         trials = [[fold.protocol.trials for fold in repeat.folds] for repeat in repeats]
         speakers = {name for repeat in repeats for name in repeat.trials.params["speakers"]}
         axes |= {"seed": list(experiment.seed), "speaker": sorted(speakers)}
+        if rates := experiment.metrics.false_alarm:
+            axes["wanted"] = list(rates)
         rate = plan.first.rate
         # The cube's format fixes this hash, so that results of any two releases can be paired.
         labels = [fingerprint(["trial_list", 2, repeat.trials.params, {}]) for repeat in repeats]

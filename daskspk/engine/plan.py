@@ -15,6 +15,7 @@ from daskspk.metrics.base import Metric
 from daskspk.metrics.signal import SignalMetric
 from daskspk.results.cells import cell, pool
 from daskspk.results.quality import quality_cell
+from daskspk.results.thresholds import at_thresholds
 from daskspk.results.trials import listed
 from daskspk.settings import Experiment
 from daskspk.systems.audio import FrontEnd
@@ -24,6 +25,7 @@ from daskspk.systems.dataset import Dataset
 from daskspk.systems.fusion import CALIBRATION, Fusion, train_regression
 from daskspk.systems.imported import Imported
 from daskspk.systems.quality import quality, variable_of
+from daskspk.systems.thresholds import thresholds_of
 
 type ImportedScores = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
 
@@ -54,6 +56,7 @@ class Repeat:
     pooled: dict[tuple[str, Condition], Node] = field(default_factory=dict)
     # By system, or under None for the audio before any enhancer.
     quality: dict[tuple[str | None, Condition], Node] = field(default_factory=dict)
+    decisions: dict[tuple[str, Condition], Node] = field(default_factory=dict)  # at thresholds
     systems: dict[str, list[System]] = field(default_factory=dict)  # with each fold's sizes
 
 
@@ -74,7 +77,9 @@ class Plan:
         found: list[Node] = []
         for repeat in self.repeats.values():
             found += [repeat.trials, *repeat.cells.values(), *repeat.pooled.values()]
-            found += chain(repeat.quality.values(), *repeat.mixtures.values())
+            found += chain(
+                repeat.quality.values(), repeat.decisions.values(), *repeat.mixtures.values()
+            )
         return found + self.records
 
     @cached_property
@@ -154,6 +159,12 @@ def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
         )
     for clean, members in plan.pools.items():
         repeat.pooled[name, clean] = pool(cells=[repeat.cells[name, c] for c in members], **shared)
+    if experiment.metrics.false_alarm and not isinstance(system.back_end, Imported):
+        thresholds = [thresholds_of(own, fold) for own, fold in folds]
+        for c in plan.conditions:
+            repeat.decisions[name, c] = at_thresholds(
+                cell=repeat.cells[name, c], trials=repeat.trials, thresholds=thresholds
+            )
     if isinstance(first := folds[0][0], Recogniser):
         _add_quality(repeat, name, first.front, plan)
 

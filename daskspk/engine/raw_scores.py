@@ -55,6 +55,7 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
         own_tests = [test for each in listed for test in each.tests]
         own_models = [model for each in listed for model in each.models]
         records = _records(repeat, plan.conditions, store)
+        clips, rate = repeat.folds[0].clips, repeat.folds[0].rate.audio
         parts.append(
             {
                 "trial_test": ("trial", trials[TRIAL_TEST] + tests),
@@ -63,6 +64,10 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
                 "test_id": ("test", np.array([u.id for u in own_tests], object)),
                 "test_speaker": ("test", np.array([u.speaker for u in own_tests], object)),
                 "test_seed": ("test", np.full(len(own_tests), seed)),
+                "test_duration": (
+                    "test",
+                    np.array([clips[u.id].samples / rate for u in own_tests]),
+                ),
                 "model_id": ("model", np.array([m.id for m in own_models], object)),
                 "model_speaker": ("model", np.array([m.speaker for m in own_models], object)),
                 **{str(name): (("condition", "test"), each) for name, each in records.items()},
@@ -72,12 +77,12 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
     noises, snrs, channels, durations = zip(*plan.conditions, strict=True)
     return xr.Dataset(
         {
-            name: (dims, np.concatenate([p[name][1] for p in parts], axis=-1))
-            for name, (dims, _) in parts[0].items()
-        }
-        | {
             name: (name.partition("_")[0], np.array(each, object))
             for name, each in metadata_of(plan).items()
+        }
+        | {
+            name: (dims, np.concatenate([p[name][1] for p in parts], axis=-1))
+            for name, (dims, _) in parts[0].items()
         },
         {
             "noise": ("condition", np.array([name or "clean" for name in noises], object)),

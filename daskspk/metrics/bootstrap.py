@@ -54,6 +54,17 @@ class Bootstrap:
         rejected, missed = below / below[:, -1:]
         return Roc(missed.T, 1 - rejected.T, np.r_[-np.inf, edges, np.inf])
 
+    def total(self, chosen: Array) -> Array:
+        """For each draw, the weight of the chosen trials."""
+        rows, total = np.flatnonzero(chosen), np.zeros(DRAWS)
+        for block in np.array_split(rows, 1 + len(rows) // BLOCK):
+            part = np.zeros((1, DRAWS), np.float32)
+            weigh(
+                np.zeros(len(block), int), self.tests[block], self.models[block], self.weights, part
+            )
+            total += part[0]
+        return total
+
     def mean(self, values: Array, speakers: Array) -> Array:
         """For each draw, the mean of values that each belong to a speaker. NaNs are left out."""
         known, size = ~np.isnan(values), len(self.weights)

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from daskspk.arrays import Array
+from daskspk.conditions.base import Condition
 from daskspk.metrics.intervals import ALPHA, differences, interval, over_seeds
 from daskspk.report.views import chosen_metric
 from daskspk.store.cube_schema import COMBINED, CONDITION, UNDEGRADED, UNPROCESSED
@@ -48,6 +49,13 @@ def label(axis: str, value: str | float) -> str:
     return f"{value:g} {unit}" if np.isfinite(value) else unlimited
 
 
+def described(cube: xr.Dataset, condition: Condition) -> str:
+    """As a line of the cube's tables would name it."""
+    others = [label(a, getattr(condition, a)) for a in CONDITION[2:] if a in cube.coords]
+    first = [condition.noise, label("snr", condition.snr)] if condition.noise else [CLEAN]
+    return " ".join(first + others)
+
+
 class Figures:
     """Each method gives a value for each system. Without `draws`, means have no intervals."""
 
@@ -70,7 +78,7 @@ class Figures:
     @cached_property
     def cells(self) -> dict[Line, Index]:
         """The tested ones, by channel and duration, with whole tests and clean speech first."""
-        tested = _spread(self.cube.coords.get("tested", xr.DataArray(True)), CONDITION)
+        tested = spread(self.cube.coords.get("tested", xr.DataArray(True)), CONDITION)
         found = np.argwhere(np.broadcast_to(tested, [len(own) for own in self.labels.values()]))
         places = {self.line_at(index): index for index in map(tuple, found.tolist())}
         return dict(sorted(places.items(), key=lambda c: (c[1][2], -c[1][3], bool(c[0].snr))))
@@ -184,7 +192,7 @@ class Figures:
         if (group, name) not in self._arrays:
             found = self.groups[group].get(name)
             self._arrays[group, name] = (
-                None if found is None else _spread(found, (*CONDITION, "system", "seed"))
+                None if found is None else spread(found, (*CONDITION, "system", "seed"))
             )
         if (values := self._arrays[group, name]) is None:
             blank = self._read("cube", next(iter(self.cells))) * np.nan
@@ -224,7 +232,7 @@ def leaders(errors: Array, draws: Array, speakers: int) -> list[int]:
     return [best, *(i for i, p in zip(rest, found.p_value, strict=True) if not p < ALPHA)]  # or NaN
 
 
-def _spread(array: xr.DataArray, dims: Sequence[str]) -> Array:
+def spread(array: xr.DataArray, dims: Sequence[str]) -> Array:
     """With those dimensions first, whether it has them or not."""
     lacking = [dim for dim in dims if dim not in array.dims]
     return np.asarray(array.reset_coords(drop=True).expand_dims(lacking).transpose(*dims, ...))

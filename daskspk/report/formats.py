@@ -9,7 +9,6 @@ from urllib.parse import quote
 import numpy as np
 import xarray as xr
 
-from daskspk.conditions.base import Condition
 from daskspk.corpus.kaldi_names import (
     condition_name,
     kaldi_ids,
@@ -22,7 +21,8 @@ from daskspk.report import views
 from daskspk.report.figures import Figures
 from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Cell, Table, paper_table
-from daskspk.store.cube_schema import CELL, CONDITION
+from daskspk.results.raw import conditions_in
+from daskspk.store.cube_schema import CELL
 
 LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},
@@ -102,14 +102,6 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
             yield f"| {' | '.join(row)} |"
 
     return _joined(Figures(cube, metric, draws), lines)
-
-
-def conditions_in(scores: xr.Dataset) -> list[Condition]:
-    """Those of the group `scores`, in its order."""
-    grid = zip(*(scores[axis].values.tolist() for axis in CONDITION), strict=True)
-    return [
-        Condition(noise if snr < np.inf else None, snr, *others) for noise, snr, *others in grid
-    ]
 
 
 def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:

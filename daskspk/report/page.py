@@ -1,8 +1,6 @@
 """The report: one HTML page that needs nothing else."""
 
-import io
 import json
-import re
 import warnings
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -10,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 import xarray as xr
-from markupsafe import Markup
 
 from daskspk.corpus.datasets import credits_of
 from daskspk.errors import DaskspkError
 from daskspk.paths import Place, absolute
 from daskspk.report import plots, views
+from daskspk.report.breakdowns import threshold_tables
 from daskspk.report.comparison import ranking
+from daskspk.report.diagnosis import Listen, diagnosis, snr_tables
 from daskspk.report.figures import MEAN, POOLED, Figures, Line
 from daskspk.report.quality import plot_quality, twins
 from daskspk.report.scorecard import scorecard_tables
@@ -28,7 +27,7 @@ from daskspk.store.cube_schema import SPEAKER_ERRORS
 from daskspk.store.store import put
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    pass
 
 MAX_DRAWN = 8  # systems in a plot
 MAX_PANELS = 24
@@ -53,6 +52,11 @@ def write_report(out: Place, to: Place | None = None) -> str:
     Returns:
         The path or URL of the page.
     """
+    return write_page(out, to, None)
+
+
+def write_page(out: Place, to: Place | None, listen: Listen | None) -> str:
+    """With `listen`, the page holds the audio of a few errors."""
     cube, scores = results.open_results(out), results.open_results(out, "scores")
     draws, cost = (results.open_results(out, group).load() for group in ("draws", "cost"))
     ranked = {"system": Figures(cube).order()}
@@ -67,7 +71,8 @@ def write_report(out: Place, to: Place | None = None) -> str:
         page = pages.get_template("page.html").render(
             task=cube.attrs["task"],
             notes=notes(cube),
-            **_sections(Figures(cube, None, draws), draws, cost),
+            **_sections(figures := Figures(cube, None, draws), draws, cost),
+            **diagnosis(figures, scores, listen),
             experiment={k: v for k, v in dotted(experiment).items() if v not in (None, [], "")},
             settings=dict(
                 zip(cube.system.values, map(json.loads, cube.settings.values), strict=True)
@@ -96,7 +101,7 @@ def _sections(figures: Figures, draws: xr.Dataset, cost: xr.Dataset) -> dict[str
         found = plots.series_along(best, axis) if len(best.labels[axis]) > 1 else {}
         shown = dict(islice(found.items(), MAX_PANELS if axis != "channel" else 1))
         curves[title] = [
-            svg(plots.plot_series(best, axis, {name: own}, legend=False, like=shown))
+            plots.svg(plots.plot_series(best, axis, {name: own}, legend=False, like=shown))
             for name, own in shown.items()
         ]
     return {
@@ -105,16 +110,20 @@ def _sections(figures: Figures, draws: xr.Dataset, cost: xr.Dataset) -> dict[str
         "summaries": [_summary(figures, mean, draws, cost) for mean in detailed],
         "table": paper_table(figures),
         "cut": cube.system.size > MAX_DRAWN and MAX_DRAWN,
-        "legend": svg(plots.plot_legend(best.cube)),
+        "legend": plots.svg(plots.plot_legend(best.cube)),
         "curves": curves,
         "quality": [paper_table(Figures(cube, name, draws)) for name in measures],
-        "gains": [svg(plot_quality(cube, name)) for name in measures if any(twins(cube))],
+        "gains": [plots.svg(plot_quality(cube, name)) for name in measures if any(twins(cube))],
+        "snrs": snr_tables(Figures(best.cube, None, draws.isel(system=slice(MAX_DRAWN)))),
+        "thresholds": list(threshold_tables(cube)),
         "det": [
-            svg(plots.plot_det(part, snr=snr, legend=False))
+            plots.svg(plots.plot_det(part, snr=snr, legend=False))
             for part in parts
             for snr in [np.inf, None][: 1 + bool(noisy)]
         ],
-        "heat_map": svg(plots.plot_heat_map(cube.isel(system=slice(MAX_IN_HEAT_MAP)), metric)),
+        "heat_map": plots.svg(
+            plots.plot_heat_map(cube.isel(system=slice(MAX_IN_HEAT_MAP)), metric)
+        ),
         "speakers": _hardest(parts[0].isel(system=0), metric, _where(detailed[0])),
     }
 
@@ -159,15 +168,3 @@ def _hardest(own: xr.Dataset, metric: views.Shown, where: str) -> Table:
     ]
     title = f"For {own.system.item()}{where}, at the threshold of its pooled EER"
     return Table(f"{title}; {views.audio_of(own)}", [list(map(Cell, header))], rows, 1)
-
-
-def svg(figure: Figure) -> Markup:
-    """matplotlib escapes the text. Its ink becomes the page's, so that it suits light and dark."""
-    import matplotlib
-
-    with matplotlib.rc_context({"svg.fonttype": "none", "text.parse_math": False}):
-        figure.savefig(
-            text := io.StringIO(), format="svg", transparent=True, metadata={"Date": None}
-        )
-    svg = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>", "", text.getvalue())
-    return Markup(svg.replace(f": {plots.INK}", ": currentColor"))

@@ -3,18 +3,23 @@
 Select systems and conditions first, with `sel`. Seeds are averaged.
 """
 
+import io
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from markupsafe import Markup
 from scipy.special import ndtri
 
 from daskspk.arrays import Array
 from daskspk.errors import DaskspkError, unknown
+from daskspk.metrics.detection import Roc
 from daskspk.report import views
 from daskspk.report.figures import CLEAN, Figures, Line, label
 from daskspk.store.cube_schema import CONDITION
@@ -181,6 +186,22 @@ def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
     return figure
 
 
+def plot_scores(scores: Array, is_target: Array, title: str) -> Figure:
+    """The distributions of target and non-target scores, and the threshold of the EER."""
+    edges = np.histogram_bin_edges(scores, 50, tuple(np.percentile(scores, [0.1, 100])))
+    with _figure(3.4, 2.4) as figure:
+        axes = figure.subplots()
+        for colour, name, kind in zip(
+            COLOURS, ("target", "non-target"), (is_target, ~is_target), strict=False
+        ):
+            shares = np.histogram(scores[kind], edges)[0] / kind.sum()
+            axes.stairs(100 * shares, edges, fill=True, alpha=0.6, color=colour, label=name)
+        axes.axvline(Roc.of(scores, is_target).eer_threshold(), color=INK, linewidth=0.8)
+        axes.set(title=title, xlabel="Score", ylabel="Trials (%)")
+        axes.legend(frameon=False)
+    return figure
+
+
 def _titled(line: Line) -> str:
     noise, channel = f"{line.noise} {line.snr}".strip(), line.channel and f"channel {line.channel}"
     return ", ".join(filter(None, (noise, channel, line.duration and f"{line.duration} tests")))
@@ -241,3 +262,23 @@ def _figure(width: float, height: float) -> Iterator[Figure]:
     }
     with matplotlib.rc_context(settings):
         yield Figure((width, height), layout="constrained")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """With TrueType fonts, since publishers refuse Type 3, and at a resolution for print."""
+    import matplotlib
+
+    with matplotlib.rc_context({"pdf.fonttype": 42, "text.parse_math": False}):
+        figure.savefig(path, dpi=300, format=None if path.suffix else "pdf")
+
+
+def svg(figure: Figure) -> Markup:
+    """matplotlib escapes the text. Its ink becomes the page's, so that it suits light and dark."""
+    import matplotlib
+
+    with matplotlib.rc_context({"svg.fonttype": "none", "text.parse_math": False}):
+        figure.savefig(
+            text := io.StringIO(), format="svg", transparent=True, metadata={"Date": None}
+        )
+    svg = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>", "", text.getvalue())
+    return Markup(svg.replace(f": {INK}", ": currentColor"))

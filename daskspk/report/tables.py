@@ -87,12 +87,15 @@ def comparison_table(found: xr.Dataset) -> Table:
         figures = [metric.written(row[name], "+") for name in ("difference", "low", "high")]
         better = "first" if metric.sign * row["difference"] < 0 else "second"
         verdict = f"{better} is better" if row["significant"] else "cannot tell"
-        p_value = f"{row['p_value']:.3f}".replace("nan", "–").replace("0.000", "<0.001")
-        rows.append([*(row[name] for name in labels), *figures, p_value, verdict])
+        rows.append([*(row[name] for name in labels), *figures, p_text(row["p_value"]), verdict])
     title = f"{metric.heading}, first less second; {found.attrs['audio']}; "
     title += f"95% intervals, corrected for {counted(len(rows), 'comparison')}"
     header = [*labels, "difference", "low", "high", "p", "verdict"]
     return Table.plain(title, header, rows, len(labels))
+
+
+def p_text(p_value: float) -> str:
+    return f"{p_value:.3f}".replace("nan", "–").replace("0.000", "<0.001")
 
 
 def notes(cube: xr.Dataset) -> list[str]:

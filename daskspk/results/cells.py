@@ -55,7 +55,7 @@ def cell(
         folds = np.split(joined, np.cumsum(trials.notes["folds"])[:-1])
         maps = [each[FUSION] for each in calibrations] or [np.array([1, 0])] * len(folds)
         llrs = np.concatenate([a * f + b for (a, b), f in zip(maps, folds, strict=True)])
-    scored = _scored(lambda: [joined], trials, costs, llrs)
+    scored = scored_trials(lambda: [joined], trials, costs, llrs)
     has = {None: True, "calibration": llrs is not None, "every pair": trials.notes["full"]}
     usable = [metric for metric in metrics if has[metric.needs]]
     figures: Values = {metric.name: float(metric(scored)) for metric in usable}
@@ -73,7 +73,7 @@ def pool(
     costs: Mapping[str, float],
 ) -> Values:
     """Figures of several cells: their means, and their trials under one threshold."""
-    scored = _scored(lambda: (each[SCORES] for each in cells), trials, costs, None)
+    scored = scored_trials(lambda: (each[SCORES] for each in cells), trials, costs, None)
     figures: Values = {"det_pooled": scored.roc.miss_at(FALSE_ALARMS).tolist()}
     means, draws, pooled = iter(np.mean([each[DRAWN] for each in cells], axis=0)), {}, {}
     for metric in metrics:
@@ -92,7 +92,7 @@ def pool(
     return _with_intervals(figures, draws, trials, len(cells)) | {DRAWN: _stacked(pooled, metrics)}
 
 
-def _scored(
+def scored_trials(
     cells: Callable[[], Iterable[Array]],
     trials: Artefact,
     costs: Mapping[str, float],

@@ -116,12 +116,13 @@ class Metrics(Section):
     p_target: Annotated[float, Field(gt=0, lt=1)] = 0.01
     c_miss: Annotated[float, Field(gt=0)] = 10.0
     c_fa: Annotated[float, Field(gt=0)] = 1.0
+    false_alarm: Several[Annotated[float, Field(gt=0, lt=1)]] = ()
     extra: list[str | dict[str, Any]] = Field(default_factory=list)
     signal: list[str | dict[str, Any]] = Field(default_factory=list)
 
     @property
     def costs(self) -> dict[str, float]:
-        return self.model_dump(exclude={"extra", "signal"})
+        return self.model_dump(include={"p_target", "c_miss", "c_fa"})
 
 
 class Experiment(Section):

@@ -78,3 +78,14 @@ def quality_variables(measures: Mapping[str, dict[str, Any]]) -> dict[str, Figur
                 meaning = {"long_name": f"{end} end of the 95% interval of {own}"}
                 found[f"{own}_{end}"] = figure._replace(attributes=figure.attributes | meaning)
     return found
+
+
+def threshold_variables() -> dict[str, Figure]:
+    """Along the `wanted` false alarm rates."""
+    meaning = {"long_name": "the score that gives that rate on development trials; a mean of folds"}
+    found = {"threshold": Figure(("system", "seed", "wanted"), meaning, "thresholds")}
+    for name in ("miss_rate", "false_alarm_rate"):
+        meanings = {name + f"_{end}": f"{end} end of its 95% interval" for end in ("low", "high")}
+        for own, text in ({name: f"{name} at that threshold"} | meanings).items():
+            found[own] = Figure((*CELL, "wanted"), {"long_name": text}, "decisions")
+    return found

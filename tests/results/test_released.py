@@ -65,9 +65,23 @@ def test_the_cube_and_its_groups_open_whole(released):
     assert eer == cube.eer.sel(system="pitch", noise="pink", snr=0, channel="none", seed=1)
 
 
+def test_each_query_works_or_says_what_a_rerun_would_add(released, cli):
+    out, cube = released / "out", daskspk.open_cube(released / "out")
+    where = {"noise": "pink", "snr": 0, "channel": "telephone", "seed": 1}
+    table = daskspk.trials(out, "pitch", **where)
+    assert metrics.eer(table.score, table.is_target) == cube.eer.sel(system="pitch", **where)
+    assert "false alarm" in cli("errors", out, "pitch", "--noise", "pink", "--snr", 0)
+    assert daskspk.breakdown(cube.sel(where), "speaker").eer.notnull().all()
+    assert daskspk.snr_at(out, eer=0.2).outside.dims == ("system", "noise", "channel")
+    assert daskspk.open_set(out).miss.notnull().all()
+    assert daskspk.scorecard(out).change.notnull().all()
+    assert "Run the experiment again to add" in cli("show", out, "--by", "gender", status=1)
+    assert "run the experiment again" in cli("errors", out, "pitch", "--audio", "a", status=1)
+
+
 def test_every_command_reads_the_results(released, cli):
     out = released / "out"
-    assert "channel telephone" in cli("show", out, "--intervals")
+    assert "telephone" in cli("show", out, "--intervals")
     assert "finished" in cli("status", out)
     assert np.isfinite(daskspk.compare(out).p_value).all()
     cli("report", out, "--to", "page.html")
