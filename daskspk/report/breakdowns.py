@@ -97,7 +97,7 @@ def threshold_tables(cube: xr.Dataset) -> Iterator[Table]:
     """For each of `metrics.false_alarm`, the false alarms and the misses in every condition."""
     for rate in np.atleast_1d(cube.coords.get("wanted", [])):
         own = cube.sel(wanted=rate) if "wanted" in cube.dims else cube
-        for name in (FALSE_ALARM, MISS):
+        for name in (FALSE_ALARM, MISS) if own.threshold.notnull().any() else ():
             title = f"{SHARED[name]} at the development threshold for {100 * rate:g}% false alarms"
             described = own[name].assign_attrs(PERCENT, title=title)
             yield paper_table(Figures(own.assign({name: described}), name))

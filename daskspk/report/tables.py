@@ -117,6 +117,9 @@ def notes(cube: xr.Dataset) -> list[str]:
         lines.append(f"In {shared:.0%} of target trials, enrolment and test share a recording.")
     if skipped := json.loads(cube.attrs["skipped_files"]):
         lines.append(f"Skipped {len(skipped):,} bad files; the attribute skipped_files names them.")
+    for rate in np.atleast_1d(cube.coords.get("wanted", [])):
+        if cube.threshold.where(cube.wanted == rate).isnull().all() and "partial" not in cube.attrs:
+            lines.append(f"There are too few development trials for {100 * rate:g}% false alarms.")
     lines += _narrow_bands(cube)
     for name, departures in zip(names, map(json.loads, cube.departures.values), strict=True):
         if departures:

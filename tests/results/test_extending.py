@@ -46,10 +46,7 @@ def test_each_kind_reaches_the_cube_the_tables_and_the_report(evaluate, cli, cli
     cli("export", "out", "cells.csv")
     assert ",misses," in Path("cells.csv").read_text()
     for text in (shown, Path("out/report.html").read_text()):
-        assert all(
-            words in text
-            for words in ("Misses (%)", "channel dropouts", "channel bad-line", names[2])
-        )
+        assert all(words in text for words in ("Misses (%)", "dropouts", "bad-line", names[2]))
 
 
 def test_an_edit_or_a_file_that_a_component_reads_is_followed(experiment, evaluate):

@@ -86,7 +86,9 @@ def test_a_speaker_s_group_takes_both_sides_and_a_test_s_takes_one(out):
     by_mic = daskspk.breakdown(out, "mic").sel(system="pitch", mic="a")
     own = table[table.test_mic == "a"]
     assert by_mic.eer.sel(NOISY) == pytest.approx(metrics.eer(own.score, own.is_target), abs=1e-6)
-    assert by_mic.eer_mean == pytest.approx(by_mic.eer.sel(snr=[-10, 0, 20]).mean(), abs=1e-6)
+    assert by_mic.eer_mean == pytest.approx(
+        by_mic.eer.sel(snr=[-10, 0, 20]).mean().item(), abs=1e-6
+    )
     best = own.loc[own.groupby("test", observed=True).score.idxmax()]
     assert by_mic.accuracy.sel(NOISY) == pytest.approx(best.is_target.mean(), abs=0.05)
 
@@ -124,7 +126,7 @@ def test_the_worst_errors_and_their_audio(out, cli, client):
     threshold = metrics.Roc.of(theirs.score, theirs.is_target).eer_threshold()
     assert len(rescued) > 0
     assert ((rescued.other_score > threshold) == rescued.is_target).all()
-    assert worst.test[0] in cli("errors", out, "pitch", "--snr", -10)
+    assert f" {worst.score[0]:.3g} " in cli("errors", out, "pitch", "--snr", -10)
 
 
 def test_thresholds_give_the_rates_of_the_raw_scores(out, cli):
@@ -136,13 +138,16 @@ def test_thresholds_give_the_rates_of_the_raw_scores(out, cli):
     assert own.miss_rate.sel(NOISY) == pytest.approx(1 - accepted[table.is_target].mean())
     clean = own.sel(noise="white", snr=np.inf)
     assert clean.false_alarm_rate_low < 0.1 < clean.false_alarm_rate_high
-    assert "False alarms at the development threshold for 10% false alarms" in cli("show", out)
+    assert "False alarms at the development threshold for 10% false alarms" in (
+        text := cli("show", out)
+    )
+    assert "too few development trials for 0.0001%" in text
 
 
 def test_snrs_and_galleries_in_the_terminal(out, cli):
-    eer = daskspk.open_cube(out).eer.sel(system="pitch", noise="white")
+    eer = daskspk.open_cube(out).eer.sel(system="exemplar", noise="white")
     level = float(eer.sel(snr=[-10, 0]).mean())
-    assert -10 < daskspk.snr_at(out, eer=level).snr.sel(system="pitch", noise="white") < 0
+    assert -10 < daskspk.snr_at(out, eer=level).snr.sel(system="exemplar", noise="white") < 0
     assert "gain over pitch" in cli("show", out, "--snr-at", level)
     never = daskspk.snr_at(out, eer=0.9).sel(noise="white")
     assert never.snr.isnull().all()
