@@ -13,7 +13,7 @@ import numpy as np
 
 from daskspk.arrays import Array, Seconds
 from daskspk.audio.mixing import ASSORTED
-from daskspk.conditions.base import CLEAN, Condition
+from daskspk.conditions.base import CLEAN, Condition, Degradation
 from daskspk.conditions.batch import MIXING_VERSION, Batch, Mixing
 from daskspk.conditions.channels import Chain
 from daskspk.conditions.noise import NoiseType
@@ -297,13 +297,16 @@ def audio_digest(folds: Sequence[Dataset], condition: Condition) -> str:
                 files = [(s.clip.digest, s.start, s.stop) for s in noise.stretches]
                 described.append([MIXING_VERSION, fold.seed, noise.name, files, own.snr, measure])
             for step in fold.channels.get(own.channel, ()):
-                # A plug-in's revision is the store's own, so only its digest counts here.
-                code, settings = code_of([step]), {k: v for k, v in step if k != "plugin"}
-                users = code and (code.call, code.digest)
-                described.append([MIXING_VERSION, fold.seed, step.name, users, settings])
+                described.append([MIXING_VERSION, fold.seed, *description_of(step)])
             if own.duration < inf:
                 described.append([MIXING_VERSION, fold.seed, own.duration])
     return fingerprint([folds[0].rate.audio, described])
+
+
+def description_of(step: Degradation) -> list[Any]:
+    """Its name, user's code, settings and clips. A plug-in's revision is the store's own."""
+    code, settings = code_of([step]), {key: value for key, value in step if key != "plugin"}
+    return [step.name, code and (code.call, code.digest), settings]
 
 
 def _by_corpus(utterances: Sequence[Utterance]) -> list[Utterance]:
