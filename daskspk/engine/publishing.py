@@ -26,6 +26,7 @@ from daskspk.store import Store, fingerprint, records, replacing, results
 from daskspk.store.checksums import DamagedResultsError
 from daskspk.store.locking import Lock
 from daskspk.store.records import Record
+from daskspk.systems.dataset import description_of
 
 # What one run gave to the results: its `systems` that are still there, the `keys` of its work, and
 # what `Computed` needs.
@@ -166,7 +167,8 @@ def _setup(plan: Plan, layout: CubeLayout) -> str:
     for fold in (fold for repeat in plan.repeats.values() for fold in repeat.folds):
         roles = [fold.protocol.background, *(m.utterances for m in fold.protocol.trials.models)]
         speech = [[(u.speaker, u.corpus, fold.clips[u.id].digest) for u in role] for role in roles]
-        learned_from.append(fingerprint([speech, dict(fold.train_noises)]))
+        steps = [description_of(step) for own in fold.train_channels.values() for step in own]
+        learned_from.append(fingerprint([speech, dict(fold.train_noises), *steps]))
     return fingerprint(
         [
             [
