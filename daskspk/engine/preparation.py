@@ -83,7 +83,7 @@ class Request:
         conditions_of(experiment)  # it refuses a wrong grid
         if len(noise.train) * len(noise.train_snr) > MAX_TRAINING_COPIES:
             raise DaskspkError(f"noise.train × train_snr is over {MAX_TRAINING_COPIES:,} pairs")
-        manifest, rules = read_corpus(experiment.corpus), experiment.protocol
+        manifest, rules = read_corpus(experiment.corpus, experiment.protocol), experiment.protocol
         if rules.trials or rules.enrolment:
             with _noting(problems):
                 listed_trials([u for u in manifest if u.corpus == 0], rules)

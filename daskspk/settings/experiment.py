@@ -19,8 +19,9 @@ from daskspk.settings.section import Count, Location, Section, Several, Share, W
 type Task = Literal["identification", "verification"]
 type Trained = Literal["ubm", "ivector", "plda", "dictionary", "cohort"]
 type Layout = Literal[
-    "folders", "timit", "librispeech", "voxceleb", "vctk", "flat", "kaldi", "lhotse", "table"
-]
+    "folders", "timit", "librispeech", "voxceleb", "vctk", "cnceleb", "voices", "speech-commands",
+    "flat", "kaldi", "lhotse", "table",
+]  # fmt: skip
 # Adding zero turns -0.0 into 0.0, which has another hash.
 type Snr = Annotated[float, Field(ge=-100, le=200), WrapValidator(lambda v, read: read(v) + 0)]
 
@@ -31,12 +32,19 @@ def _each_or_count(value: Any) -> Any:
     return value
 
 
+def _channel_or_mix(value: Any) -> Any:
+    if value != "mix" and (type(value) is not int or value < 0):
+        raise ValueError('should be a channel, counted from 0, or "mix"')
+    return value
+
+
 class Source(Section):
     """Where some speech is, and how to read it."""
 
     path: Location
     layout: Layout | None = None
     pattern: str | None = None
+    channel: Annotated[int | Literal["mix"], BeforeValidator(_channel_or_mix)] | None = None
     sa_sentences: bool = True
     microphone: Literal[1, 2] = 1
     run_commands: bool = False
