@@ -1,82 +1,68 @@
 """From a file, a part of one or a command's output to one channel of float32 samples."""
 
-import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
-import scipy
 import soundfile
 import soxr
 
 from daskspk.arrays import Array, Hertz, Seconds
+from daskspk.audio.errors import TRUNCATED, BadAudioError, UnavailableError
+from daskspk.audio.formats import EXTENSIONS, LARGEST, LONGEST, TOO_LARGE, open_audio
 from daskspk.paths import filesystem, is_url
 
-CONTAINERS = frozenset({".m4a", ".aac", ".mp4", ".amr", ".3gp", ".wma", ".webm", ".mka"})
-EXTENSIONS = CONTAINERS.union(
-    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".wv1", ".aif", ".aiff"},
-    {".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".voc", ".ircam", ".sf", ".htk"},
-)
+__all__ = [
+    "EXTENSIONS", "LONGEST", "BadAudioError", "Origin", "Spool", "UnavailableError", "decode"
+]  # fmt: skip
+
 RATES: tuple[Hertz, Hertz] = (4_000, 384_000)
-NOISEX_RATE: Hertz = 19_980
-LONGEST: Seconds = 6 * 3600
-LARGEST = 2**34
 OVERHANG: Seconds = 0.5  # a listed end may pass the file's by this much, as in Kaldi
 BLOCK = 2**20
-UNKNOWN_SIZE = 2**31 - 2**16  # a header written to a pipe claims about 2 or 4 GB
-TRUNCATED = "is truncated; copy it again"
-
-
-class BadAudioError(Exception):
-    """What is wrong with a file, worded to follow its name."""
-
-
-class UnavailableError(BadAudioError):
-    """The file may be fine, and is worth another try on the next run."""
+COPIED = 0.99  # of a channel's power: if another's explains this much, it is a copy
+DEAD = 1e-6  # of the loudest channel's power
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where some audio is. With no `channel`, which counts from zero, all are averaged."""
+    """Where some audio is. `channel` counts from zero; with none, the channels must be alike."""
 
     path: str
-    start: Seconds = 0.0
-    end: Seconds | None = None
-    channel: int | None = None
+    start: float = 0.0
+    end: float | None = None
+    channel: int | Literal["mix"] | None = None
     is_command: bool = False
+    in_samples: bool = False  # start and end are otherwise in seconds
 
     def __str__(self) -> str:
+        start = f"sample {self.start:.0f}" if self.in_samples else f"{self.start:g} s"
         whole = self.start == 0 and self.end is None
-        return self.path if whole else f"{self.path} (from {self.start:g} s)"
-
-
-class _Stream(soundfile.SoundFile):  # type: ignore[misc]
-    """soundfile would seek after each read, which garbles an MP3."""
-
-    def seekable(self) -> bool:
-        return False
+        return self.path if whole else f"{self.path} (from {start})"
 
 
 class Spool(ExitStack):
-    """The last download, or a command's last output, which the next excerpt may use again."""
+    """The file that was opened last, which the next excerpt may use again."""
 
-    _held: tuple[str, IO[bytes]] | None = None
+    _held: tuple[str, Any] | None = None
 
-    def fetch(self, origin: Origin) -> IO[bytes]:
+    def close(self) -> None:
+        self._held = None
+        super().close()
+
+    def open(self, origin: Origin) -> Any:
         if not self._held or self._held[0] != origin.path:
-            self._held = None
             self.close()
-            file = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-            _run(origin.path, file) if origin.is_command else _download(origin.path, file)
-            self._held = origin.path, file
-        self._held[1].seek(0)
+            if origin.is_command or is_url(origin.path):
+                raw = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+                _run(origin.path, raw) if origin.is_command else _download(origin.path, raw)
+            else:
+                raw = self.enter_context(open(origin.path, "rb", buffering=0))  # noqa: PTH123, SIM115
+            self._held = origin.path, open_audio(raw, self)
         return self._held[1]
 
 
@@ -84,62 +70,72 @@ def decode(
     origin: Origin, rate: Hertz | None, longest: Seconds = LONGEST, spool: Spool | None = None
 ) -> tuple[Array, Hertz]:
     """The samples at `rate`, or as they are, and the rate that they had."""
-    suffix = "" if origin.is_command else Path(origin.path).suffix.lower()
-    reader = _matlab if suffix == ".mat" else _container if suffix in CONTAINERS else _sndfile
+    if spool is None:
+        with Spool() as own:
+            return decode(origin, rate, longest, own)
     try:
-        with _opened(origin, spool) as raw, reader(raw, origin.start) as (blocks, native, skip):
-            if not RATES[0] <= native <= RATES[1]:
-                raise BadAudioError(f"has {native:,} Hz, outside {RATES[0]:,} to {RATES[1]:,}")
-            mono = _excerpt(blocks, native, skip, origin, longest)
-            resampler = soxr.ResampleStream(native, rate or native, 1)
-            parts = [resampler.resample_chunk(block) for block in mono]
-            parts.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
-            return np.concatenate(parts), native
+        file = spool.open(origin)
+        span, native = _span(file, origin, longest), file.samplerate
+        channel = _channel(file, span, origin.channel)
+        parts: Iterable[Array] = (
+            block.mean(axis=1) if channel == "mix" else np.ascontiguousarray(block[:, channel])
+            for block in _blocks(file, span)
+        )
+        if rate and rate != native:
+            resample = soxr.ResampleStream(native, rate, 1).resample_chunk
+            parts = [*map(resample, parts), resample(np.empty(0, np.float32), last=True)]
+        return np.concatenate([np.empty(0, np.float32), *parts]), native
+    except soundfile.LibsndfileError:
+        spool.close()  # the decoder has lost its place
+        raise BadAudioError("is truncated or damaged; copy it again") from None
     except OSError as error:
         raise UnavailableError(f"cannot be read ({error.strerror or error})") from None
 
 
-def _excerpt(
-    blocks: Iterable[Array], rate: Hertz, skip: int, origin: Origin, longest: Seconds
-) -> Iterator[Array]:
-    """One channel of the (samples, channels) blocks, from `skip` samples in to the listed end."""
-    first = round(origin.start * rate)
-    wanted, given = None if origin.end is None else round(origin.end * rate) - first, 0
-    for whole in blocks:
-        block, skip = (
-            whole[skip:][: None if wanted is None else wanted - given],
-            max(0, skip - len(whole)),
-        )
-        if origin.channel is not None and origin.channel >= block.shape[1]:
-            raise BadAudioError(f"has no channel {origin.channel}; channels count from 0")
+def _span(file: Any, origin: Origin, longest: Seconds) -> range:
+    if not RATES[0] <= (rate := file.samplerate) <= RATES[1]:
+        raise BadAudioError(f"has {rate:,} Hz, outside {RATES[0]:,} to {RATES[1]:,}")
+    scale, unit = (1, "samples") if origin.in_samples else (rate, "seconds")
+    stop = file.frames if origin.end is None else origin.end * scale
+    if stop > file.frames + OVERHANG * rate:
+        raise BadAudioError(f"ends before {origin.end:g}; start and end are in {unit}")
+    span = range(*(round(min(end, file.frames)) for end in (origin.start * scale, stop)))
+    if len(span) > longest * rate:
+        remedy = "split it" if longest == LONGEST else "set corpus.segment to cut it"
+        raise BadAudioError(f"lasts over {longest / 60:g} minutes; {remedy}")
+    return span
+
+
+def _blocks(file: Any, span: range) -> Iterator[Array]:
+    size = BLOCK // file.channels
+    if span and file.tell() != span.start:
+        file.seek(span.start)
+    for start in span[::size]:
+        block = file.read(wanted := min(size, span.stop - start), "float32", always_2d=True)
+        if len(block) < wanted:
+            raise BadAudioError(TRUNCATED)
         if not np.isfinite(block).all():
             raise BadAudioError("holds NaN or infinity; export it again")
-        given += len(block)
-        if given > longest * rate:
-            remedy = "split it" if longest == LONGEST else "set corpus.segment to cut it"
-            raise BadAudioError(f"lasts over {longest / 60:g} minutes; {remedy}")
-        alone = origin.channel is not None or block.shape[1] == 1
-        yield np.ascontiguousarray(block[:, origin.channel or 0]) if alone else block.mean(axis=1)
-        if given == wanted:
-            return
-    if wanted is not None and wanted - given > OVERHANG * rate:
-        raise BadAudioError(f"ends before {origin.end:g} s; times are in seconds")
+        yield block
 
 
-@contextmanager
-def _opened(origin: Origin, spool: Spool | None) -> Iterator[IO[bytes]]:
-    if origin.is_command or is_url(origin.path):
-        with Spool() as own:
-            yield (spool or own).fetch(origin)
-    else:
-        _check_size(Path(origin.path).stat().st_size)
-        with Path(origin.path).open("rb", buffering=0) as file:
-            yield file
-
-
-def _check_size(size: int) -> None:
-    if size > LARGEST:
-        raise BadAudioError(f"is over {LARGEST >> 30} GB; split it")
+def _channel(file: Any, span: range, chosen: int | Literal["mix"] | None) -> int | Literal["mix"]:
+    """The one that was chosen; or else the loudest, if each other one is a copy of it or dead."""
+    if isinstance(chosen, int) and chosen >= file.channels:
+        raise BadAudioError(f"has no channel {chosen}; channels count from 0")
+    if chosen is not None or file.channels == 1 or not span:
+        return chosen or 0
+    centred = (block - block.mean(axis=0, dtype=float) for block in _blocks(file, span))
+    products: Array = sum((block.T @ block for block in centred), np.zeros(1))
+    power = products.diagonal()
+    loudest = int(power.argmax())
+    copied = products[loudest] ** 2 >= COPIED * power * power[loudest]
+    if not (copied | (power <= DEAD * power[loudest])).all():
+        raise BadAudioError(
+            f"has {file.channels} channels that differ; pick one with corpus.channel, which "
+            'counts from 0, or average them with corpus.channel = "mix"'
+        )
+    return loudest
 
 
 def _run(command: str, file: IO[bytes]) -> None:
@@ -151,87 +147,8 @@ def _run(command: str, file: IO[bytes]) -> None:
 def _download(url: str, file: IO[bytes]) -> None:
     try:
         with filesystem(url).open(url) as remote:
-            _check_size(remote.size or 0)
-            shutil.copyfileobj(remote, file, 2**23)
-    except BadAudioError:
-        raise
+            if (remote.size or 0) <= LARGEST:
+                return shutil.copyfileobj(remote, file, 2**23)
     except Exception as error:  # each storage library has errors of its own
         raise UnavailableError(f"cannot be read ({error!r})") from None
-
-
-# Each reader gives blocks, their rate, and how many samples still lie before `start`.
-@contextmanager
-def _sndfile(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], Hertz, int]]:
-    header = raw.read(1024)
-    raw.seek(0)
-    if not header:
-        raise BadAudioError("is empty")
-    try:
-        with _Stream(raw.fileno(), closefd=False) as file:
-            # libsndfile reads most truncated files short, with no error.
-            size = re.search(r"(?:data|SSND) : (\d+) \(should be \d+\)", file.extra_info)
-            count = re.search(rb"sample_count -i (\d+)", header) if file.format == "NIST" else None
-            cut_short = file.format == "OGG" and re.search(
-                "(?i)lacks an end|ended", file.extra_info
-            )
-            if (size and int(size[1]) < UNKNOWN_SIZE) or (count and int(count[1]) > file.frames):
-                raise BadAudioError(TRUNCATED)
-            if cut_short:
-                raise BadAudioError(TRUNCATED)
-            # An MP3 frame leans on those before it, so a seek into one leaves a gap.
-            first = round(start * file.samplerate)
-            skipped = file.seek(min(first, file.frames)) if first and file.format != "MP3" else 0
-            # An MP3 knows its length only from a Xing or Info frame.
-            exact = file.format != "MP3" or b"Xing" in header or b"Info" in header
-            yield _blocks(file, file.frames - skipped, exact), file.samplerate, first - skipped
-    except soundfile.LibsndfileError as error:
-        shorten = b"shorten" in header
-        command = "sph2pipe -f wav FILE NEW.wav" if shorten else "ffmpeg -i FILE NEW.flac"
-        cause = "shorten compression" if shorten else error.error_string.strip(" .")
-        raise BadAudioError(
-            f"cannot be decoded ({cause}); if it is whole, try: {command}"
-        ) from None
-
-
-def _blocks(file: Any, left: int, exact: bool) -> Iterator[Array]:
-    size = 2**16  # small at first, for a short excerpt of a long file
-    while left and len(block := file.read(min(size, left), "float32", always_2d=True)):
-        left, size = left - len(block), min(2 * size, BLOCK // file.channels)
-        yield block
-    if left and exact:
-        raise BadAudioError(TRUNCATED)
-
-
-@contextmanager
-def _container(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], Hertz, int]]:
-    remedy = "ffmpeg -i FILE NEW.flac"
-    try:
-        import av
-    except ImportError:
-        raise UnavailableError(f"needs PyAV (pip install av), or convert it: {remedy}") from None
-    try:
-        # A playlist under an audio file's name must not make FFmpeg open anything else.
-        with av.open(raw, "r", options={"protocol_whitelist": "none"}) as container:
-            stream, planar = container.streams.audio[0], av.AudioResampler("fltp")
-            frames = chain.from_iterable(map(planar.resample, container.decode(stream)))
-            yield (
-                (frame.to_ndarray().T for frame in frames),
-                stream.codec_context.sample_rate,
-                round(start * stream.codec_context.sample_rate),
-            )
-    except (av.FFmpegError, IndexError) as error:
-        raise BadAudioError(f"cannot be decoded ({error}); if it is whole, try: {remedy}") from None
-
-
-@contextmanager
-def _matlab(raw: IO[bytes], start: Seconds) -> Iterator[tuple[Iterable[Array], Hertz, int]]:
-    """NOISEX-92 as it is handed round: one vector of 16-bit values, with no rate."""
-    try:
-        arrays = {k.lower(): v for k, v in scipy.io.loadmat(raw).items() if not k.startswith("__")}
-        rate = int(arrays.pop("fs", np.array(NOISEX_RATE)).item())
-        samples = np.float32(max(arrays.values(), key=np.size)).reshape(-1, 1) / np.float32(2**15)
-    except scipy.io.matlab.MatReadError, ValueError, TypeError, NotImplementedError:
-        raise BadAudioError(
-            "is not a MATLAB 5 file with a vector of samples; save as WAV"
-        ) from None
-    yield [samples], rate, round(start * rate)
+    raise BadAudioError(TOO_LARGE)

@@ -117,7 +117,7 @@ def _unpack(download: Download, file: Path, folder: Path) -> None:
 
 
 def _convert(download: Download, file: Path, folder: Path) -> None:
-    waveform = decode(Origin(str(file)), RATE)[0]
+    waveform = decode(Origin(str(file), channel="mix"), RATE)[0]
     if download.excerpt:
         waveform = waveform[: EXCERPT * RATE]
         waveform *= PEAK / np.abs(waveform).max()

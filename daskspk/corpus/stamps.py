@@ -1,5 +1,6 @@
 """What shows that a file may have changed. Later keys hash its samples, and not this."""
 
+import os
 import shlex
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -43,9 +44,9 @@ def _local(origin: Origin) -> Stamp:
     if origin.is_command:
         with suppress(ValueError):
             paths = shlex.split(origin.path)
-    for path in map(Path, paths):
+    for path in paths:
         with suppress(OSError, ValueError):
-            if not origin.is_command or path.is_file():
-                status = path.stat()
+            if not origin.is_command or Path(path).is_file():
+                status = os.stat(path)  # noqa: PTH116 (a Path would take longer than the call)
                 stamp.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return stamp
