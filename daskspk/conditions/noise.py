@@ -1,5 +1,6 @@
 """Noise: drawing it, making it from speech, and sharing it out between training and tests."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from math import ceil
 import numpy as np
 
 from daskspk.arrays import Array, Hertz, Seconds
-from daskspk.audio import mixing
+from daskspk.audio import mixing, takes
 from daskspk.corpus.clips import SAMPLES, Clip, Packs, describe
 from daskspk.errors import DaskspkError
 from daskspk.graph.cost import Cost
@@ -80,12 +81,17 @@ def share_out(
     depends on the list of test noises. Tests take all that training left, under any name.
     """
     train = {name: NoiseType(name.lower(), _first_half(clips[name])) for name in noise.train}
-    taken: dict[str, int] = {}
-    for stretch in (s for kind in train.values() for s in kind.stretches):
-        taken[stretch.clip.digest] = max(stretch.stop, taken.get(stretch.clip.digest, 0))
+    heard = [(name, stretch) for name, kind in train.items() for stretch in kind.stretches]
     test = {}
     for name in noise.test:
-        rest = [Stretch(clip, taken.get(clip.digest, 0), clip.samples) for clip in clips[name]]
+        numbers = _takes([(n, s.clip) for n, s in heard] + [(name, clip) for clip in clips[name]])
+        taken = defaultdict(list)
+        for number, (_, stretch) in zip(numbers, heard, strict=False):
+            taken[number].append(stretch)
+        rest = [
+            Stretch(clip, max((_after(s, clip) for s in taken[number]), default=0), clip.samples)
+            for number, clip in zip(numbers[len(heard) :], clips[name], strict=True)
+        ]
         test[name] = NoiseType(name.lower(), tuple(s for s in rest if s.start < s.stop))
         if rest and not test[name].stretches:
             raise DaskspkError(f'training uses all the files of the test noise "{name}"; add one')
@@ -93,6 +99,24 @@ def share_out(
 
 
 def _first_half(clips: Sequence[Clip]) -> tuple[Stretch, ...]:
-    if len({clip.digest for clip in clips}) == 1:
-        return (Stretch(clips[0], 0, clips[0].samples // 2),)
-    return tuple(Stretch(clip, 0, clip.samples) for clip in clips[: ceil(len(clips) / 2)])
+    """Half the takes; or of the only one, the first half from each of its microphones."""
+    numbers = _takes([("", clip) for clip in clips])
+    if len(order := list(dict.fromkeys(numbers))) == 1:
+        distinct = {clip.digest: clip for clip in reversed(clips)}.values()
+        return tuple(Stretch(clip, 0, clip.samples // 2) for clip in distinct)[::-1]
+    first = set(order[: ceil(len(order) / 2)])
+    return tuple(
+        Stretch(c, 0, c.samples) for c, n in zip(clips, numbers, strict=True) if n in first
+    )
+
+
+def _after(heard: Stretch, clip: Clip) -> int:
+    """Where tests may start in a file of the same take. Another microphone may lag a little."""
+    lag = 0 if heard.clip.digest == clip.digest else ceil(takes.LEEWAY * clip.samples)
+    return heard.stop + lag
+
+
+def _takes(clips: Sequence[tuple[str, Clip]]) -> list[int]:
+    return takes.numbered(
+        [takes.File(name, c.id, c.digest, c.samples, c.contour) for name, c in clips]
+    )

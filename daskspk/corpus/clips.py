@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from daskspk.arrays import Array, Decibels, Hertz, Seconds
-from daskspk.audio import decoding, levels
+from daskspk.audio import decoding, levels, responses, takes
 from daskspk.audio.decoding import BadAudioError, Origin, UnavailableError
 from daskspk.audio.mixing import MAX_SILENCE, SILENCE
 from daskspk.graph.cost import unknown
@@ -30,6 +30,10 @@ WIDEBAND: Hertz = 16_000
 SAMPLES = Variable("samples", "sample", "float32", "waveforms, end to end", chunk_bytes=2**20)
 
 
+class SparseNoiseError(BadAudioError):
+    """A whole file with too little noise in it. Collections such as MUSAN have many."""
+
+
 @dataclass(frozen=True, slots=True)
 class Clip:
     """Decoded audio. Keys hash what it is, and not where in the store it lies."""
@@ -41,6 +45,7 @@ class Clip:
     start: int = field(compare=False)
     rms: Decibels = field(compare=False)
     active: Decibels = field(compare=False)
+    contour: str = field(default="", compare=False)  # of a noise: see `takes.contour`
 
     def read(self, pack: Artefact, start: int = 0, stop: int | None = None) -> Array:
         stop = self.samples if stop is None else stop
@@ -72,7 +77,8 @@ def decode_pack(
             try:
                 pieces, native = checked_pieces(origin, rate, kind, segment, spool)
             except BadAudioError as error:
-                files.append({"problem": str(error), "retry": isinstance(error, UnavailableError)})
+                retry, sparse = (isinstance(error, e) for e in (UnavailableError, SparseNoiseError))
+                files.append({"problem": str(error), "retry": retry, "sparse": sparse})
                 continue
             clips = []
             for piece in pieces:
@@ -101,9 +107,10 @@ def probe_rates(origins: Sequence[Origin], stamps: Any) -> Values:
 
 
 def _start_of(origin: Origin, spool: decoding.Spool) -> tuple[Array, Hertz]:
-    if origin.end is None or origin.end > origin.start + PROBED:
+    end = origin.start + PROBED * (WIDEBAND if origin.in_samples else 1)
+    if origin.end is None or origin.end > end:
         with suppress(BadAudioError):  # it may be shorter than that
-            return decoding.decode(replace(origin, end=origin.start + PROBED), None, spool=spool)
+            return decoding.decode(replace(origin, end=end), None, spool=spool)
     return decoding.decode(origin, None, spool=spool)
 
 
@@ -116,7 +123,7 @@ def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[
         "start": start,
         "rms": level(waveform, rate, "rms"),
         "active": level(waveform, rate, "active"),
-    }
+    } | ({} if speech else {"contour": takes.contour(waveform)})
 
 
 def checked_pieces(
@@ -128,15 +135,20 @@ def checked_pieces(
 ) -> tuple[list[Array], Hertz]:
     """The audio, cut into segments, and the rate that it had; or `BadAudioError`."""
     whole = kind == "speech" and not segment
+    if kind != "speech" and origin.channel is None:
+        origin = replace(origin, channel=0)  # the mean of an array's microphones is a comb filter
+    too_little = SparseNoiseError if kind == "noise" else BadAudioError
     waveform, native = decoding.decode(
         origin, rate, LONGEST_UTTERANCE if whole else decoding.LONGEST, spool
     )
     if not len(waveform) or (kind != "room" and len(waveform) < SHORTEST * rate):
-        raise BadAudioError(f"is too short: {len(waveform) / rate:.3f} s, under {SHORTEST} s")
+        raise too_little(f"is too short: {len(waveform) / rate:.3f} s, under {SHORTEST} s")
     if kind == "room" and len(waveform) > LONGEST_ROOM * rate:
         raise BadAudioError(f"lasts over {LONGEST_ROOM} s, so is no impulse response")
+    if kind == "room" and waveform.any() and not responses.is_response(waveform, rate):
+        raise BadAudioError("is no impulse response: its level does not start high and die away")
     if kind == "noise" and (share := levels.silent_share(waveform, rate)) > MAX_SILENCE:
-        raise BadAudioError(f"is {share:.0%} silence, so cannot set an SNR; trim or remove it")
+        raise too_little(f"is {share:.0%} silence, so cannot set an SNR; trim or remove it")
     count = max(1, round(len(waveform) / (segment * rate))) if segment else 1
     cuts = [round(i * (segment or 0) * rate) for i in range(count)] + [len(waveform)]
     pieces = [waveform[a:b] for a, b in pairwise(cuts)]
@@ -150,5 +162,8 @@ def checked_pieces(
 def _is_silent(waveform: Array) -> bool:
     """A constant is silence too. Its ends are left out, where resampling makes it ring."""
     middle = waveform[len(waveform) // 8 : -len(waveform) // 8]
+    high, low = float(middle.max()), float(middle.min())
+    if high - low > 1e-2 * max(high, -low) > 1e-6:  # nearly all speech, told at a glance
+        return False
     steady = middle.std() < 1e-4 * abs(middle.mean())
     return bool(steady) or levels.rms_level(waveform) < SILENCE + 20

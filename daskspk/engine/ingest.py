@@ -32,6 +32,7 @@ MAX_PROBED = 25  # files of a corpus, from which its bandwidth is judged
 BYTES_PER_SECOND = 32_000
 
 type Notes = dict[str, list[dict[str, Any]]]  # on each file, by the key of its pack
+type File = tuple[str, Origin, dict[str, Any]]  # its pack's key, where it is, and its notes
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Ingested:
     rooms: dict[str, list[Clip]] = field(default_factory=dict)
     file_rates: Counter[Hertz] = field(default_factory=Counter)
     bad_files: list[str] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)  # files, by the noise's name
     packs: list[Node] = field(default_factory=list)
 
 
@@ -83,9 +85,10 @@ def ingest(
     result.packs += [probe for probe in probes if store.has(probe.key)]
 
     for number, utterances in corpora.items():
-        for utterance, (pack, _, file) in zip(
-            utterances, _files(speech[number], notes, result), strict=True
+        for utterance, (pack, origin, file) in zip(
+            utterances, _files(speech[number], notes), strict=True
         ):
+            result.bad_files += [f"{origin} {file['problem']}"] if "problem" in file else []
             result.file_rates.update([file["rate"]] if "rate" in file else [])
             pieces = file.get("clips", [])
             for i, piece in enumerate(pieces):
@@ -96,11 +99,7 @@ def ingest(
                 result.clips[cut.id] = Clip(cut.id, pack=pack, **piece)
     for found, kind in ((result.noises, noises), (result.rooms, rooms)):
         for name, packs in kind.items():
-            found[name] = [
-                Clip(Path(origin.path).name, pack=pack, **file["clips"][0])
-                for pack, origin, file in _files(packs, notes, result)
-                if "clips" in file
-            ]
+            found[name] = _clips(name, list(_files(packs, notes)), result)
     return result
 
 
@@ -127,7 +126,8 @@ def _packs(
 
     def size(origin: Origin) -> float:
         whole = sum(stamp[0] for stamp in stamps[origin.path])
-        part = whole if origin.end is None else (origin.end - origin.start) * BYTES_PER_SECOND
+        each = 2 if origin.in_samples else BYTES_PER_SECOND
+        part = whole if origin.end is None else (origin.end - origin.start) * each
         return max(part, PACK_BYTES / MAX_IN_PACK)
 
     return [
@@ -160,11 +160,22 @@ def _decode(packs: list[Node], store: Store, workers: Workers, progress: Progres
     return {key: mark["notes"]["files"] for key, mark in marks.items()}
 
 
-def _files(
-    packs: Sequence[Node], notes: Notes, result: Ingested
-) -> Iterator[tuple[str, Origin, dict[str, Any]]]:
+def _files(packs: Sequence[Node], notes: Notes) -> Iterator[File]:
     for pack in packs:
         for origin, file in zip(pack.params["origins"], notes[pack.key], strict=True):
-            if "problem" in file:
-                result.bad_files.append(f"{origin} {file['problem']}")
             yield pack.key, origin, file
+
+
+def _clips(name: str, files: list[File], result: Ingested) -> list[Clip]:
+    """Of a noise or a room. A noise that has other files does without those that are silence."""
+    clips = [
+        Clip(Path(origin.path).name, pack=pack, **file["clips"][0])
+        for pack, origin, file in files
+        if "clips" in file
+    ]
+    for _, origin, file in files:
+        if clips and file.get("sparse"):
+            result.passed_over[name] += 1
+        elif "problem" in file:
+            result.bad_files.append(f"{origin} {file['problem']}")
+    return clips
