@@ -36,6 +36,8 @@ def check(config: str, **options: Any) -> None:
     "--noise", metavar="PATH", help='Noise files.  [default: a folder "noise" beside PATH]'
 )
 @click.option("--pattern", help='How file names show the speaker, as in "{speaker}_{utterance}".')
+@click.option("--layout", help='Such as "folders", if the layout cannot be told.')
+@click.option("--channel", help='Which channel of each file to use, from 0; or "mix".')
 @click.option(
     "--run-commands", is_flag=True, help="Allow the shell commands in the corpus's lists."
 )

@@ -1,9 +1,9 @@
-"""Finding audio files, and reading the lists that people keep about them."""
+"""Finding audio files, in folders and from the paths that lists give."""
 
-import csv
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Sequence
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
@@ -11,9 +11,7 @@ from daskspk.errors import DaskspkError
 from daskspk.paths import absolute, filesystem, is_url, path_of
 
 MAX_FILES = 10_000_000
-LARGEST_LIST = 2**32
-LONGEST_LINE = 2**20
-DELIMITERS = "\t;,"
+VARIABLE = re.compile(r"^(?:\$\w+|\$?\{\w+\})/")
 
 
 def audio_files(root: str, extensions: Collection[str] = EXTENSIONS) -> list[tuple[str, ...]]:
@@ -72,63 +70,18 @@ def stem(name: str) -> str:
     return name
 
 
-def lines(path: str | Path) -> Iterator[str]:
-    """The lines of a UTF-8 text file, which may be gzipped, with any kind of line end."""
-    packing = "gzip" if str(path).lower().endswith(".gz") else None
-    size = 0
-    try:
-        with filesystem(str(path)).open(
-            str(path), "rt", compression=packing, encoding="utf-8-sig"
-        ) as file:
-            while line := file.readline(LONGEST_LINE):
-                size += len(line)
-                if len(line) == LONGEST_LINE or size > LARGEST_LIST:
-                    raise DaskspkError(f"{path} is over 4 GB, or has a line over 1 MB")
-                if "\0" in line:
-                    raise UnicodeError
-                yield line
-    except UnicodeError:
-        raise DaskspkError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
-    except (OSError, EOFError) as error:
-        raise DaskspkError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+def is_audio(name: str) -> bool:
+    return _extension(name) in EXTENSIONS
 
 
-def numbered(path: str | Path) -> Iterator[tuple[int, str]]:
-    """The lines that are neither blank nor comments, stripped, with their numbers."""
-    for number, line in enumerate(lines(path), 1):
-        if (text := line.strip()) and not text.startswith("#"):
-            yield number, text
-
-
-def cells(line: str, delimiter: str) -> list[str]:
-    """The fields of one line. A space as the delimiter stands for any white space."""
-    if '"' in line:
-        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    elif delimiter == " ":
-        return line.split()
-    else:
-        fields = line.split(delimiter)
-    return [field.strip() for field in fields]
-
-
-def sniff(
-    top: Sequence[str], fits: Callable[[list[str]], bool], least: int, delimiters: str = DELIMITERS
-) -> tuple[str, int] | None:
-    """The first delimiter under which `least` of the lines fit, and the first line that does.
-
-    >>> sniff(["Speakers, by room", "ann;1", "bob;2"], lambda fields: len(fields) > 1, 2)
-    (';', 1)
-    """
-    for delimiter in delimiters:
-        fitting = [i for i, line in enumerate(top) if fits(cells(line, delimiter))]
-        if len(fitting) >= least:
-            return delimiter, fitting[0]
-    return None
+def rank(name: str) -> int:
+    """Of a file and its converted copies, the lowest is used: a lossless one, if there is one."""
+    return EXTENSIONS.get(_extension(name), len(EXTENSIONS))
 
 
 def locate(written: str, *folders: Path) -> str:
     """A listed path, from the first of the folders in which it exists, or else the first."""
-    if is_url(written):
+    if "://" in written and is_url(written):
         return absolute(written)
     if is_url(folders[0]):
         scheme, _, rest = str(folders[0]).partition("://")
@@ -138,3 +91,30 @@ def locate(written: str, *folders: Path) -> str:
     if name.startswith("/") or name[1:3] == ":/":
         return name
     return next(filter(os.path.exists, options), options[0]) if folders[1:] else options[0]
+
+
+class Locator:
+    """Finds a manifest's files. All its relative paths start where the first that exists does."""
+
+    def __init__(self, manifest: Path) -> None:
+        own = manifest.parent
+        self._folders = [own, *(own / name for name in ("clips", "wav", "audio"))]
+        if not is_url(own):
+            self._folders += [Path.cwd(), *own.parents[:2]]
+        self._tries = 100
+
+    def __call__(self, written: str) -> str:
+        # SpeechBrain fills in these variables from a recipe's settings.
+        written = VARIABLE.sub("", written) if written[0] in "${" else written
+        found = locate(written, self._folders[0])
+        if self._folders[1:] and found != written:
+            options = (f for f in self._folders if _exists(locate(written, f)))
+            self._tries -= 1
+            if (folder := next(options, None)) or not self._tries:
+                self._folders = [folder or self._folders[0]]
+                return locate(written, self._folders[0])
+        return found
+
+
+def _exists(path: str) -> bool:
+    return bool(filesystem(path).exists(path)) if is_url(path) else os.path.exists(path)  # noqa: PTH110

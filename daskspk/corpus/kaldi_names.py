@@ -48,8 +48,7 @@ def trial_names(folds: Sequence[Trials]) -> tuple[Array, Array, Array]:
         pairs = trials.pairs or Pairs.full(len(trials.tests), len(trials.models))
         models = kaldi_ids(model.id for model in trials.models)[pairs.models]
         tests = kaldi_ids(test.id for test in trials.tests)[pairs.tests]
-        claimed, true = numbered(trials.models, trials.tests)
-        columns.append((models, tests, claimed[pairs.models] == true[pairs.tests]))
+        columns.append((models, tests, pairs.is_target(*numbered(trials.tests, trials.models))))
     models, tests, is_target = map(np.concatenate, zip(*columns, strict=True))
     return models, tests, is_target
 

@@ -1,12 +1,53 @@
 """Trials from a user's own lists, checked against the manifest."""
 
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
+from daskspk.corpus import lists
+from daskspk.corpus.labels import with_speakers
 from daskspk.corpus.lists import Finder, read_enrolment, read_trials
 from daskspk.corpus.manifest import Utterance, by_speaker
 from daskspk.corpus.protocol import Model, Pairs, Trials
 from daskspk.errors import DaskspkError, refuse
 from daskspk.settings.experiment import Protocol as Rules
+
+
+def as_listed(corpus: list[Utterance], rules: Rules) -> list[Utterance]:
+    """The corpus as its lists need it. What is wrong with them is left for `listed_trials`."""
+    with suppress(DaskspkError):
+        if any(path and lists.has_sides(path) for path in (rules.trials, rules.enrolment)):
+            corpus = _with_sides(corpus, rules)
+        if rules.trials and not all(u.has_speaker for u in corpus):
+            # Speech that the list leaves out may be an evaluated speaker's, so must not train.
+            trials, named = listed_trials(corpus, rules), {u.id for u in corpus if u.has_speaker}
+            trusted = (
+                named if 2 * sum(u.id in named for u in trials.tests) > len(trials.tests) else set()
+            )
+            kept = trusted | {u.id for u in trials.utterances()}
+            return [u for u in corpus if u.id in kept or not trials.by_labels]
+    return corpus
+
+
+def _with_sides(corpus: list[Utterance], rules: Rules) -> list[Utterance]:
+    """An utterance for each side of a call that the lists name."""
+    find, sides = Finder(corpus), defaultdict(set)
+    names = read_trials(rules.trials)[0] if rules.trials else []
+    if rules.enrolment:
+        names += [name for *_, ids in lists.enrolment_rows(rules.enrolment, find) for name in ids]
+    for sided in filter(None, map(lists.SIDED.fullmatch, names)):
+        if (call := find(sided[1])) and call.origin.channel is None:
+            sides[call.id].add("ab".index(sided[2].lower()))
+    utterances = [u for u in corpus if u.id not in sides]
+    for u in corpus:
+        for channel in sides.get(u.id, ()):
+            name = u.id if sides[u.id] == {0} else f"{u.id}#{channel}"
+            speaker = u.speaker if u.has_speaker and len(sides[u.id]) == 1 else name
+            origin = replace(u.origin, channel=channel)
+            utterances.append(replace(u, id=name, speaker=speaker, origin=origin))
+    return sorted(utterances, key=lambda u: u.id)
 
 
 def listed_trials(corpus: list[Utterance], rules: Rules, *, partial: bool = False) -> Trials:
@@ -26,7 +67,7 @@ def listed_trials(corpus: list[Utterance], rules: Rules, *, partial: bool = Fals
 
     names, lines, left, right, labels = read_trials(rules.trials)
     tests = {i: found for i in np.unique(right).tolist() if (found := find(names[i]))}
-    tested, spoken = {u.id for u in tests.values()}, by_speaker(corpus)
+    tested, spoken = {u.id for u in tests.values()}, by_speaker(u for u in corpus if u.has_speaker)
     models = {}
     for i in np.unique(left).tolist():
         if own := enrolled.get(names[i]):
@@ -60,7 +101,9 @@ def listed_trials(corpus: list[Utterance], rules: Rules, *, partial: bool = Fals
 
     speakers_of = [m.speaker for m in model_list] + [u.speaker for u in test_list]
     codes = np.unique(speakers_of, return_inverse=True)[1]
+    named = np.array([u.has_speaker for u in [*(m.utterances[0] for m in model_list), *test_list]])
     wrong = labels != (codes[model] == codes[len(model_list) + test])
+    wrong &= named[model] & named[len(model_list) + test]
     refuse(
         f"these labels in {rules.trials} contradict the corpus's speakers; mend one or the other",
         [f"line {line}" for line in lines[wrong]],
@@ -71,12 +114,23 @@ def listed_trials(corpus: list[Utterance], rules: Rules, *, partial: bool = Fals
         for u in m.utterances
         if u.id in test_places
     ]
-    numbers = np.setdiff1d(test * len(model_list) + model, itself)
+    numbers, first, again = np.unique(
+        test * len(model_list) + model, return_index=True, return_inverse=True
+    )
+    refuse(
+        f"{rules.trials} gives these trials another label than it did above",
+        [f"line {line}" for line in lines[labels != labels[first][again]]],
+    )
+    apart = ~np.isin(numbers, itself)
+    numbers, labels = numbers[apart], labels[first][apart]
+    if not len(numbers):
+        raise DaskspkError(f"each test in {rules.trials} is an utterance of its own model")
     used_tests, test = np.unique(numbers // len(model_list), return_inverse=True)
     used_models, model = np.unique(numbers % len(model_list), return_inverse=True)
     full = len(numbers) == len(used_tests) * len(used_models)
-    return Trials(
+    trials = Trials(
         tuple(model_list[i] for i in used_models),
         tuple(test_list[i] for i in used_tests),
         None if full else Pairs(test.astype(np.int32), model.astype(np.int32)),
     )
+    return trials if named.all() else with_speakers(trials, labels)

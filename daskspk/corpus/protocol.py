@@ -1,7 +1,7 @@
 """A protocol gives each utterance one role: background, development, enrol or test."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,24 @@ class Pairs:
         rows = slice(*np.searchsorted(self.tests, np.array([start, stop], self.tests.dtype)))
         return Pairs(self.tests[rows] - start, self.models[rows])
 
+    def only(self, keep: Array) -> Pairs:
+        return type(self)(*(getattr(self, each.name)[keep] for each in fields(self)))
+
+    def is_target(self, tests: Array, models: Array) -> Array:
+        """For each trial, given the speakers of the tests and the models as numbers."""
+        same: Array = tests[self.tests] == models[self.models]
+        return same
+
+
+@dataclass(frozen=True)
+class LabelledPairs(Pairs):
+    """Trials with labels of their own, since a test may hold several speakers."""
+
+    labels: Array
+
+    def is_target(self, tests: Array, models: Array) -> Array:
+        return self.labels
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -47,6 +65,7 @@ class Trials:
     models: tuple[Model, ...]
     tests: tuple[Utterance, ...]
     pairs: Pairs | None = None
+    by_labels: bool = False  # the speakers follow from a list's labels, and not from the corpus
 
     def __len__(self) -> int:
         return len(self.pairs.tests) if self.pairs else len(self.models) * len(self.tests)
@@ -59,11 +78,15 @@ class Trials:
         )
         return np.fromiter(shared, bool)
 
+    def utterances(self) -> list[Utterance]:
+        """Those of both sides, each once."""
+        enrolled = (u for model in self.models for u in model.utterances)
+        return list({u.id: u for u in (*self.tests, *enrolled)}.values())
+
     def targets(self) -> Iterator[tuple[Model, Utterance]]:
         """The trials whose two sides are one speaker."""
-        tests, models = numbered(self.tests, self.models)
-        pairs = self.pairs or Pairs.full(len(tests), len(models))
-        same = tests[pairs.tests] == models[pairs.models]
+        pairs = self.pairs or Pairs.full(len(self.tests), len(self.models))
+        same = pairs.is_target(*numbered(self.tests, self.models))
         for model, test in zip(
             pairs.models[same].tolist(), pairs.tests[same].tolist(), strict=True
         ):

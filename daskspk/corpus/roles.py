@@ -1,6 +1,7 @@
 """From a manifest and an experiment's rules to protocols, one for each fold."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -25,19 +26,20 @@ def limit_speakers(manifest: list[Utterance], experiment: Experiment) -> list[Ut
         return manifest
     main = [u for u in manifest if u.corpus == 0]
     if rules.trials or rules.enrolment:
-        pool = _used(listed_trials(main, rules))
+        pool = listed_trials(main, rules).utterances()
     else:
         pool = in_split(main, rules.split, experiment.corpus.path)
-    speakers = by_speaker(pool)
+    # A list's labels may have given an utterance another speaker than the corpus has.
+    speakers, names = by_speaker(pool), {u.id: u.speaker for u in pool}
     # Files that are yet to be cut into segments cannot be counted.
     unable = {s for s, own in speakers.items() if not split_speaker(own, rules, seed)}
     order = sorted(_in_order(speakers, rules, seed), key=unable.__contains__)
     chosen = set(order[:most])
     if experiment.task == "verification":
         shared = not (rules.split or rules.trials or rules.enrolment)
-        others = {u.speaker for u in main} - (chosen if shared else set(speakers))
+        others = {names.get(u.id, u.speaker) for u in main} - (chosen if shared else set(speakers))
         chosen.update(shuffled(others, seed, "background")[:most])
-    kept = [u for u in main if u.speaker in chosen]
+    kept = [u for u in main if names.get(u.id, u.speaker) in chosen]
     for corpus in range(1, len(experiment.corpus.background) + 1):
         extra = by_speaker(u for u in manifest if u.corpus == corpus)
         kept += chain.from_iterable(extra[s] for s in shuffled(extra, seed, "background")[:most])
@@ -55,7 +57,8 @@ def make_protocols(manifest: list[Utterance], experiment: Experiment, seed: int)
         folds = [_trials(sides, rules) for sides in _choose(main, experiment, seed)]
     protocols = []
     for trials in folds:
-        evaluated = {u.speaker for u in _used(trials)}
+        used = {u.id: u.speaker for u in trials.utterances()}
+        evaluated = set(used.values())
         refuse(
             "these evaluated speakers are in a background corpus too; remove them from it or, "
             "if they are other people under the same names, give that corpus a prefix",
@@ -65,7 +68,7 @@ def make_protocols(manifest: list[Utterance], experiment: Experiment, seed: int)
             background, development, trials = from_enrolment(trials, rules.development, seed)
         else:
             # The rest of a corpus's own test split is not for training either.
-            others = [u for u in main if u.speaker not in evaluated]
+            others = [u for u in main if u.speaker not in evaluated and u.id not in used]
             others = [u for u in others if u.split != (rules.split or "?").lower()]
             held = share_of(by_speaker(others or extra), rules.development, seed)
             development = [u for u in others + extra if u.speaker in held]
@@ -140,7 +143,7 @@ def paired(trials: Trials, rules: Rules) -> Trials:
             sorted({u.speaker for u in (*trials.tests, *firsts) if not u.gender}),
         )
         keep &= alike("gender")
-    return Trials(trials.models, trials.tests, Pairs(pairs.tests[keep], pairs.models[keep]))
+    return replace(trials, pairs=pairs.only(keep))
 
 
 def from_enrolment(
@@ -160,22 +163,13 @@ def from_enrolment(
         [u.id for u in trials.tests if u.id in enrolled],
     )
     background = [u for u in enrolled.values() if u.id not in held]
-    return (
-        background,
-        [enrolled[i] for i in held],
-        Trials(tuple(models), trials.tests, trials.pairs),
-    )
+    return background, [enrolled[i] for i in held], replace(trials, models=tuple(models))
 
 
 def share_of(names: Iterable[str], share: float, seed: int) -> set[str]:
     """A share of the names: at least one if any is asked for, and never all."""
     order = shuffled(names, seed, "development") if share else []
     return set(order[: min(max(1, round(share * len(order))), len(order) - 1)])
-
-
-def _used(trials: Trials) -> list[Utterance]:
-    enrolled = chain.from_iterable(model.utterances for model in trials.models)
-    return list({u.id: u for u in chain(trials.tests, enrolled)}.values())
 
 
 def in_order_of_id(utterances: Iterable[Utterance]) -> tuple[Utterance, ...]:

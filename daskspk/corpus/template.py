@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from daskspk.corpus.layouts import read_source
@@ -51,12 +52,26 @@ def write_experiment(
     noise: str | None = None,
     pattern: str | None = None,
     run_commands: bool = False,
+    layout: str | None = None,
+    channel: str | None = None,
 ) -> None:
     if out.exists():
         raise DaskspkError(f"{out} exists; remove it, or choose another name with --out")
-    options = {"pattern": pattern, "run_commands": run_commands}
+    number = int(channel) if channel and channel.isdecimal() else channel
+    given = {
+        "layout": layout,
+        "pattern": pattern,
+        "channel": number,
+        "run_commands": run_commands or None,
+    }
+    options = {key: value for key, value in given.items() if value is not None}
     source = Source.read({"path": path, **options}, "cannot read the corpus")
-    layout, utterances = read_source(source)
+    try:
+        layout, utterances = read_source(source)
+    except DaskspkError as error:
+        # There is no experiment file yet, in which to set a key.
+        remedy = re.sub(r"corpus\.(layout|pattern)(?: =)?", r"--\1", str(error))
+        raise DaskspkError(remedy.replace("corpus.path", "PATH")) from None
     beside = Path(source.path).parent / "noise"
     noise = noise or (str(beside) if beside.is_dir() and str(beside) != source.path else None)
     types = list(named_files(noise))
@@ -67,7 +82,7 @@ def write_experiment(
     text = TEMPLATE.format(
         layout=layout,
         path=_path(source.path, out),
-        corpus="".join(f"{key} = {_toml(value)}\n" for key, value in options.items() if value),
+        corpus="".join(f"{key} = {_toml(value)}\n" for key, value in options.items()),
         noise_path=f"path = {_path(noise, out)}"
         if noise
         else '# path = "noise"  # a file or folder a type',

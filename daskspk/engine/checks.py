@@ -11,10 +11,11 @@ from daskspk.errors import some
 
 
 def copies(ingested: Ingested) -> list[list[Utterance]]:
-    """The sets of utterances that have the very same samples."""
+    """The sets of utterances that have the very same samples, and a known speaker."""
     alike = defaultdict(list)
     for utterance in ingested.manifest:
-        alike[ingested.clips[utterance.id].digest].append(utterance)
+        if utterance.has_speaker:
+            alike[ingested.clips[utterance.id].digest].append(utterance)
     return [group for group in alike.values() if len(group) > 1]
 
 
@@ -33,6 +34,11 @@ def leaks(ingested: Ingested, protocol: Protocol) -> Iterator[str]:
         one_speaker = len({u.speaker for u in group}) == 1
         if one_speaker and ids & tested and ids & learnt and len(ids & (tested | learnt)) > 1:
             yield f"the same audio is on both sides of a trial: {_places(group)}"
+    # Kaldi's SITW enrols from files that are tests too, so only the trials themselves can tell.
+    for model, test in protocol.trials.targets() if protocol.trials.by_labels else ():
+        for u in model.utterances:
+            if ingested.clips[u.id].digest == ingested.clips[test.id].digest:
+                yield f"the same audio is on both sides of a trial: {_places([u, test])}"
 
 
 def without_copies(ingested: Ingested) -> Ingested:

@@ -9,7 +9,7 @@ import xarray as xr
 from daskspk import DaskspkError
 from daskspk.corpus.layouts import read_source
 from daskspk.corpus.noises import find_noises
-from daskspk.corpus.table import read_table
+from daskspk.corpus.readers.table import read_table
 from daskspk.settings.experiment import Noise, Source
 from daskspk.store.results import open_results
 
@@ -151,7 +151,7 @@ def test_a_table_as_people_save_it(text):
     [
         (CLEAN.encode("cp1252"), "UTF-8"),
         (CLEAN.encode("utf-16-le"), "UTF-8"),
-        (b"a.wav,007\n", "header row"),
+        (b"a.wav,007,f\n", "header row"),
         (b"path,speaker\na,b.wav,007\nc.wav,\n", "(?s)line 2.*quotes.*line 3.*no speaker"),
         (b"path,speaker,start\na.wav,1,0:30\n", "not a number of seconds"),
     ],
