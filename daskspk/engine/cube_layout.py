@@ -86,6 +86,8 @@ class CubeLayout:
             ),
             "trials": fingerprint([labels, [_ids(t) for each in trials for t in each]]),
         }
+        if any(fold.by_labels for each in trials for fold in each):
+            attributes["speakers_from"] = "labels"
         calibrated = (
             any(isinstance(s.back_end, Fusion) for s in plan.inputs.systems)
             or experiment.protocol.development

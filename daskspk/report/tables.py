@@ -115,6 +115,11 @@ def notes(cube: xr.Dataset) -> list[str]:
         lines.append("The corpus does not show its recordings: enrolment and tests may share one.")
     elif shared:
         lines.append(f"In {shared:.0%} of target trials, enrolment and test share a recording.")
+    if cube.attrs.get("speakers_from") == "labels":
+        lines.append(
+            "The labels are the trial list's. For want of speakers, intervals resample the groups "
+            "of models and tests that target trials link."
+        )
     if skipped := json.loads(cube.attrs["skipped_files"]):
         lines.append(f"Skipped {len(skipped):,} bad files; the attribute skipped_files names them.")
     for rate in np.atleast_1d(cube.coords.get("wanted", [])):

@@ -37,9 +37,8 @@ class _Seed:
     @classmethod
     def of(cls, raw: RawScores, parts: Subgroups, costs: dict[str, float], ranks: bool) -> _Seed:
         tests = raw.sides["test"]
-        bootstrap = Bootstrap(
-            raw.weights, *(raw.speakers[s][raw.sides[s]] for s in ("test", "model"))
-        )
+        heard, claimed = (raw.speakers[s][raw.sides[s]] for s in ("test", "model"))
+        bootstrap = Bootstrap(raw.weights, np.where(raw.is_target, claimed, heard), claimed)
         whole = ScoredTrials(list, raw.is_target, tests, raw.speakers["test"], bootstrap, costs)
         places = parts.of_trials(raw)
         groups = [Group.of(whole, np.flatnonzero(places == i)) for i in range(len(parts.labels))]

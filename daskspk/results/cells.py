@@ -99,7 +99,9 @@ def scored_trials(
     llrs: Array | None,
 ) -> ScoredTrials:
     tests, speakers = trials[TRIAL_TEST], trials[TEST_SPEAKER]
-    sides = speakers[tests], trials[MODEL_SPEAKER][trials[TRIAL_MODEL]]
+    claimed = trials[MODEL_SPEAKER][trials[TRIAL_MODEL]]
+    # A test may hold several speakers. In a target trial, the one that counts is the model's.
+    sides = np.where(trials[IS_TARGET], claimed, speakers[tests]), claimed
     bootstrap = Bootstrap(trials[SPEAKER_WEIGHTS], *sides)
     return ScoredTrials(cells, trials[IS_TARGET], tests, speakers, bootstrap, costs, llrs)
 

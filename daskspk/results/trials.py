@@ -52,15 +52,16 @@ def _listing(folds: Sequence[Labels], speakers: Sequence[str]) -> Cost:
 @stage("figures", cost=_listing)
 def trial_list(folds: Sequence[Labels], speakers: Sequence[str]) -> Values:
     """The folds' trials end to end, in the order of their scores."""
-    tests, models, first_test, first_model = [], [], 0, 0
+    tests, models, labels, first_test, first_model = [], [], [], 0, 0
     for fold in folds:
         pairs = fold.pairs or Pairs.full(len(fold.tests), len(fold.models))
         tests.append(pairs.tests + first_test)
         models.append(pairs.models + first_model)
+        labels.append(pairs.is_target(fold.tests, fold.models))
         first_test, first_model = first_test + len(fold.tests), first_model + len(fold.models)
     test, test_speaker = np.concatenate(tests), np.concatenate([f.tests for f in folds])
     model, model_speaker = np.concatenate(models), np.concatenate([f.models for f in folds])
-    is_target = test_speaker[test] == model_speaker[model]
+    is_target = np.concatenate(labels)
     if is_target.all() or not is_target.any():
         raise DaskspkError("the protocol must have both target and non-target trials")
     return {
