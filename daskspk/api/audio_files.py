@@ -20,7 +20,7 @@ from daskspk.conditions.channels import Step, chain_of, recordings_of, supplied
 from daskspk.conditions.noise import NoiseType, Stretch
 from daskspk.conditions.talker import Talker
 from daskspk.corpus.clips import Clip, Kind, checked_pieces
-from daskspk.corpus.noises import find_rooms, named_files
+from daskspk.corpus.noises import find_rooms, named_files, named_rooms
 from daskspk.enhance.base import Enhancer, SpectralEnhancer
 from daskspk.errors import DaskspkError, unknown
 from daskspk.features.spectra import Analysis
@@ -50,7 +50,7 @@ def mix_file(
     """
     if not noise and channel == "none":
         raise DaskspkError("give a NOISE, a --channel, or both")
-    responses, where = named_files(rooms), "the channel is not valid"
+    responses, where = named_rooms(rooms), "the channel is not valid"
     chain = chain_of(_steps(channel), Components(extensions), responses, where, Path.cwd())
     if not talker and any(isinstance(step, Talker) for step in chain):
         raise DaskspkError("give the talker's speech with --talker")
@@ -151,7 +151,7 @@ def _files(path: str | None, built_in: Sequence[str]) -> list[str]:
 
 def _read(path: str, rate: Hertz | None, kind: Kind) -> tuple[Array, Hertz]:
     try:
-        rate = rate or max(decode(Origin(path, end=0.01), None)[1], 8000)
+        rate = rate or max(decode(Origin(path, end=0.01, channel=0), None)[1], 8000)
         return checked_pieces(Origin(path), rate, kind, None)[0][0], rate
     except BadAudioError as error:
         raise DaskspkError(f"{path} {error}") from None

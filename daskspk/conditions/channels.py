@@ -13,7 +13,7 @@ from daskspk.conditions.microphone import Microphone
 from daskspk.conditions.noise_entry import NoiseEntry
 from daskspk.conditions.room import Room
 from daskspk.corpus.clips import Clip
-from daskspk.corpus.noises import named_files
+from daskspk.corpus.noises import named_rooms
 from daskspk.errors import DaskspkError, unknown
 from daskspk.plugins.code import Code
 from daskspk.settings import Experiment
@@ -29,7 +29,7 @@ MAX_STEPS = 50
 def chains_of(experiment: Experiment, components: Components) -> dict[str, Chain]:
     """By name: those that are tested, that train, or that `channel.steps` only defines."""
     channel, chains = experiment.channel, dict[str, Chain]()
-    recorded = named_files(channel.path)
+    recorded = named_rooms(channel.path)
     for name in dict.fromkeys([*channel.steps, *channel.test, *channel.train]):
         where = f"{experiment.file} is not valid for the channel {name}"
         steps = channel.steps.get(name, [name])
