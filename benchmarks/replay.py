@@ -21,7 +21,7 @@ from daskspk.audio.decoding import Origin
 from daskspk.conditions.noise import NoiseType
 from daskspk.corpus.clips import Clip
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.roles import make_protocols
+from daskspk.corpus.protocols.roles import make_protocols
 from daskspk.engine.dask import driver
 from daskspk.engine.dask.profiles import Profile
 from daskspk.engine.estimates import demands

@@ -63,8 +63,8 @@ def init(out: Path, **options: Any) -> None:
 def fetch(names: tuple[str, ...], to: Path, mirror: str | None) -> None:
     """Download, verify and unpack public speech or noise."""
     from daskspk.cli.terminal import download_bar
-    from daskspk.corpus.datasets import DATASETS
-    from daskspk.corpus.fetching import fetch_dataset
+    from daskspk.corpus.datasets.catalogue import DATASETS
+    from daskspk.corpus.datasets.fetching import fetch_dataset
 
     for name in names:
         dataset = DATASETS[name]

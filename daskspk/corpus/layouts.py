@@ -7,8 +7,8 @@ from pathlib import Path
 
 from daskspk.audio.decoding import EXTENSIONS
 from daskspk.corpus.files import audio_files, is_audio
-from daskspk.corpus.listed import as_listed
 from daskspk.corpus.manifest import Utterance
+from daskspk.corpus.protocols.listed import as_listed
 from daskspk.corpus.readers import published
 from daskspk.corpus.readers.folders import UnclearTreeError
 from daskspk.corpus.readers.json_entries import objects, read_json

@@ -9,7 +9,8 @@ import numpy as np
 import soundfile
 
 from daskspk.conditions.base import CLEAN
-from daskspk.corpus.kaldi_names import (
+from daskspk.corpus.manifest import Utterance
+from daskspk.corpus.protocols.kaldi_names import (
     condition_name,
     kaldi_id,
     seed_folder,
@@ -17,7 +18,6 @@ from daskspk.corpus.kaldi_names import (
     write_about,
     write_trials,
 )
-from daskspk.corpus.manifest import Utterance
 from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.dask.driver import materialise
 from daskspk.engine.plan import Plan

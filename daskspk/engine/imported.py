@@ -3,8 +3,8 @@
 import pandas as pd
 
 from daskspk.conditions.grid import conditions_of
-from daskspk.corpus.kaldi_names import ABOUT, condition_name, seed_folder, trial_names
-from daskspk.corpus.score_files import read_scores
+from daskspk.corpus.protocols.kaldi_names import ABOUT, condition_name, seed_folder, trial_names
+from daskspk.corpus.protocols.score_files import read_scores
 from daskspk.corpus.text import entries
 from daskspk.engine.plan import ImportedScores
 from daskspk.errors import DaskspkError, refuse

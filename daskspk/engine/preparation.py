@@ -19,11 +19,11 @@ from daskspk.conditions.grid import conditions_of, durations_of
 from daskspk.conditions.noise import noise_from_speech, share_out
 from daskspk.corpus.clips import Clip
 from daskspk.corpus.layouts import read_corpus
-from daskspk.corpus.listed import listed_trials
 from daskspk.corpus.manifest import by_speaker
 from daskspk.corpus.noises import FROM_SPEECH, find_noises, find_rooms
 from daskspk.corpus.protocol import Protocol
-from daskspk.corpus.roles import limit_speakers, make_protocols
+from daskspk.corpus.protocols.listed import listed_trials
+from daskspk.corpus.protocols.roles import limit_speakers, make_protocols
 from daskspk.engine import checks, reuse
 from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.dask.driver import materialise, on_threads

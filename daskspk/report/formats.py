@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 import xarray as xr
 
-from daskspk.corpus.kaldi_names import (
+from daskspk.corpus.protocols.kaldi_names import (
     condition_name,
     kaldi_ids,
     seed_folder,

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 import xarray as xr
 
-from daskspk.corpus.datasets import credits_of
+from daskspk.corpus.datasets.catalogue import credits_of
 from daskspk.errors import DaskspkError
 from daskspk.paths import Place, absolute
 from daskspk.report import plots, views

@@ -19,9 +19,9 @@ from daskspk.conditions.channels import Chain
 from daskspk.conditions.noise import NoiseType
 from daskspk.conditions.noise_entry import NoiseEntry
 from daskspk.corpus.clips import Clip
-from daskspk.corpus.development import development_protocols
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.protocol import Model, Pairs, Protocol
+from daskspk.corpus.protocols.development import development_protocols
 from daskspk.enhance.base import SpectralEnhancer
 from daskspk.errors import DaskspkError
 from daskspk.graph.batching import stable_batches

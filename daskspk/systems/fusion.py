@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, InstanceOf
 
 from daskspk.arrays import Array, row_energy
-from daskspk.corpus.development import crosses_recordings
 from daskspk.corpus.protocol import Pairs
+from daskspk.corpus.protocols.development import crosses_recordings
 from daskspk.features.activity import quality_of
 from daskspk.features.pitch import voiced_share
 from daskspk.features.spectra import Analysis

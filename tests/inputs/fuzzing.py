@@ -24,9 +24,9 @@ from coding import encoded, random_commands, sphere
 
 from daskspk.audio.decoding import BadAudioError, Origin, decode
 from daskspk.corpus.layouts import read_source
-from daskspk.corpus.listed import as_listed, listed_trials
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.score_files import read_scores
+from daskspk.corpus.protocols.listed import as_listed, listed_trials
+from daskspk.corpus.protocols.score_files import read_scores
 from daskspk.errors import DaskspkError
 from daskspk.settings.experiment import Protocol, Source
 

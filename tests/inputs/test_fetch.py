@@ -12,8 +12,8 @@ import pytest
 import soundfile
 
 from daskspk import DaskspkError
-from daskspk.corpus.datasets import DATASETS, Dataset, Download
-from daskspk.corpus.fetching import fetch_dataset
+from daskspk.corpus.datasets.catalogue import DATASETS, Dataset, Download
+from daskspk.corpus.datasets.fetching import fetch_dataset
 
 
 @pytest.fixture

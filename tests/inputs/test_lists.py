@@ -11,10 +11,10 @@ import xarray as xr
 
 import daskspk
 from daskspk import DaskspkError
-from daskspk.corpus.kaldi_names import trial_names
 from daskspk.corpus.layouts import read_corpus
-from daskspk.corpus.roles import limit_speakers, make_protocols
-from daskspk.corpus.score_files import read_scores
+from daskspk.corpus.protocols.kaldi_names import trial_names
+from daskspk.corpus.protocols.roles import limit_speakers, make_protocols
+from daskspk.corpus.protocols.score_files import read_scores
 from daskspk.report.tables import notes
 from daskspk.settings import load
 from daskspk.store.results import open_results

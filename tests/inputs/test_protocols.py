@@ -6,9 +6,9 @@ import pytest
 
 from daskspk import DaskspkError
 from daskspk.audio.decoding import Origin
-from daskspk.corpus.development import development_protocols
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.roles import limit_speakers, make_protocols
+from daskspk.corpus.protocols.development import development_protocols
+from daskspk.corpus.protocols.roles import limit_speakers, make_protocols
 from daskspk.settings import load
 
 

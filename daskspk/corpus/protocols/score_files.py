@@ -12,8 +12,8 @@ import pandas as pd
 
 from daskspk.arrays import Array
 from daskspk.corpus.files import stem
-from daskspk.corpus.lists import flattened
-from daskspk.corpus.sheets import LABELS, SIDES, Sheet, is_number
+from daskspk.corpus.protocols.lists import flattened
+from daskspk.corpus.protocols.sheets import LABELS, SIDES, Sheet, is_number
 from daskspk.errors import MAX_LISTED, DaskspkError, refuse
 
 type Places = Callable[[str], int | None]

@@ -12,7 +12,7 @@ import numpy as np
 from daskspk.arrays import Array
 from daskspk.corpus.files import stem
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.sheets import ID, LABELS, SIDES, Sheet
+from daskspk.corpus.protocols.sheets import ID, LABELS, SIDES, Sheet
 from daskspk.corpus.text import Row, plain
 from daskspk.errors import MAX_LISTED, DaskspkError, refuse
 

@@ -5,8 +5,8 @@ from statistics import median_low
 
 from daskspk.corpus.manifest import Utterance, by_speaker
 from daskspk.corpus.protocol import Model, Protocol, Trials
-from daskspk.corpus.roles import from_enrolment, in_order_of_id, paired
-from daskspk.corpus.splitting import split_speaker
+from daskspk.corpus.protocols.roles import from_enrolment, in_order_of_id, paired
+from daskspk.corpus.protocols.splitting import split_speaker
 from daskspk.errors import DaskspkError
 from daskspk.seeding import shuffled
 from daskspk.settings import Experiment

@@ -15,7 +15,7 @@ import pooch
 import soundfile
 
 from daskspk.audio.decoding import BadAudioError, Origin, decode
-from daskspk.corpus.datasets import Dataset, Download
+from daskspk.corpus.datasets.catalogue import Dataset, Download
 from daskspk.corpus.files import audio_files, stem
 from daskspk.errors import DaskspkError
 

@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from daskspk.corpus.layouts import in_split
-from daskspk.corpus.listed import listed_trials
 from daskspk.corpus.manifest import Utterance, by_speaker
 from daskspk.corpus.protocol import Model, Pairs, Protocol, Trials
-from daskspk.corpus.splitting import Sides, fewest_utterances, split_speaker
+from daskspk.corpus.protocols.listed import listed_trials
+from daskspk.corpus.protocols.splitting import Sides, fewest_utterances, split_speaker
 from daskspk.errors import DaskspkError, refuse, some
 from daskspk.seeding import shuffled
 from daskspk.settings import Experiment

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from daskspk.corpus import lists
-from daskspk.corpus.labels import with_speakers
-from daskspk.corpus.lists import Finder, read_enrolment, read_trials
 from daskspk.corpus.manifest import Utterance, by_speaker
 from daskspk.corpus.protocol import Model, Pairs, Trials
+from daskspk.corpus.protocols import lists
+from daskspk.corpus.protocols.labels import with_speakers
+from daskspk.corpus.protocols.lists import Finder, read_enrolment, read_trials
 from daskspk.errors import DaskspkError, refuse
 from daskspk.settings.experiment import Protocol as Rules
 

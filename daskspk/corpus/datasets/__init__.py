@@ -1,0 +1,1 @@
+"""The public data sets that `daskspk fetch` knows, and getting them."""

@@ -1,0 +1,1 @@
+"""From a manifest, and rules or lists, to trials; and their scores from other toolkits."""
