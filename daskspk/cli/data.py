@@ -36,6 +36,8 @@ def check(config: str, **options: Any) -> None:
     "--noise", metavar="PATH", help='Noise files.  [default: a folder "noise" beside PATH]'
 )
 @click.option("--pattern", help='How file names show the speaker, as in "{speaker}_{utterance}".')
+@click.option("--layout", help='Such as "folders", if the layout cannot be told.')
+@click.option("--channel", help='Which channel of each file to use, from 0; or "mix".')
 @click.option(
     "--run-commands", is_flag=True, help="Allow the shell commands in the corpus's lists."
 )
@@ -61,8 +63,8 @@ def init(out: Path, **options: Any) -> None:
 def fetch(names: tuple[str, ...], to: Path, mirror: str | None) -> None:
     """Download, verify and unpack public speech or noise."""
     from daskspk.cli.terminal import download_bar
-    from daskspk.corpus.datasets import DATASETS
-    from daskspk.corpus.fetching import fetch_dataset
+    from daskspk.corpus.datasets.catalogue import DATASETS
+    from daskspk.corpus.datasets.fetching import fetch_dataset
 
     for name in names:
         dataset = DATASETS[name]

@@ -15,7 +15,7 @@ import pooch
 import soundfile
 
 from daskspk.audio.decoding import BadAudioError, Origin, decode
-from daskspk.corpus.datasets import Dataset, Download
+from daskspk.corpus.datasets.catalogue import Dataset, Download
 from daskspk.corpus.files import audio_files, stem
 from daskspk.errors import DaskspkError
 
@@ -117,7 +117,7 @@ def _unpack(download: Download, file: Path, folder: Path) -> None:
 
 
 def _convert(download: Download, file: Path, folder: Path) -> None:
-    waveform = decode(Origin(str(file)), RATE)[0]
+    waveform = decode(Origin(str(file), channel="mix"), RATE)[0]
     if download.excerpt:
         waveform = waveform[: EXCERPT * RATE]
         waveform *= PEAK / np.abs(waveform).max()
