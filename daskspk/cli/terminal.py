@@ -14,7 +14,7 @@ from daskspk.report.tables import Table, notes, paper_table
 from daskspk.report.text import console, duration, print_table, size
 from daskspk.store.gc import Usage
 from daskspk.store.results import open_results
-from daskspk.systems.recipes import RECIPES
+from daskspk.systems.recipes import BUILT_IN
 
 
 @contextmanager
@@ -49,18 +49,20 @@ def print_usage(stages: dict[str, Usage]) -> None:
 def print_systems(name: str | None) -> None:
     out = console()
     if name is None:
-        for each, recipe in RECIPES.items():
-            out.print(f"{each:<17}{recipe.summary}", soft_wrap=True)
+        for each, recipe in BUILT_IN.items():
+            out.print(f"{each:<21}{recipe.summary}", soft_wrap=True)
         return
-    if name not in RECIPES:
-        raise DaskspkError(unknown("system", name, RECIPES))
-    recipe = RECIPES[name]
+    if name not in BUILT_IN:
+        raise DaskspkError(unknown("system", name, BUILT_IN))
+    recipe = BUILT_IN[name]
     from daskspk.settings.component import Components
     from daskspk.systems.settings_table import back_end_of
 
     back_end = back_end_of(recipe.settings, Components(), name, Path())
     out.print(f"# {recipe.summary}\n[system.{name}]", soft_wrap=True)
-    for key, value in back_end.settings().items():
+    settings = back_end.settings()
+    settings |= {f"embedder.{key}": value for key, value in settings.pop("embedder", {}).items()}
+    for key, value in settings.items():
         line = f"# {key} follows the data" if value is None else f"{key} = {json.dumps(value)}"
         printed = recipe.printed.get(key, value)
         out.print(

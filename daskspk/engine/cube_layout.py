@@ -78,7 +78,7 @@ class CubeLayout:
             "trials": fingerprint([labels, [_ids(t) for each in trials for t in each]]),
         }
         calibrated = (
-            any(isinstance(s.back_end, Fusion) for s in plan.inputs.systems)
+            any(s.back_end.is_calibrated for s in plan.inputs.systems)
             or experiment.protocol.development
         )
         metrics = {

@@ -16,7 +16,7 @@ from daskspk.results.trials import listed
 from daskspk.settings import Experiment
 from daskspk.systems.catalogue import System
 from daskspk.systems.dataset import Dataset
-from daskspk.systems.fusion import CALIBRATION, Fusion, train_regression
+from daskspk.systems.fusion import CALIBRATION, train_regression
 from daskspk.systems.imported import Imported
 
 type ImportedScores = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
@@ -119,7 +119,7 @@ def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
     experiment, name, seed = plan.inputs.experiment, system.name, repeat.folds[0].seed
     folds = [(system.back_end.sized(fold), fold) for fold in repeat.folds]
     repeat.systems[name] = [replace(system, back_end=own) for own, _ in folds]
-    calibrations: list[Node] | None = [] if isinstance(system.back_end, Fusion) else None
+    calibrations: list[Node] | None = [] if system.back_end.is_calibrated else None
     if isinstance(system.back_end, Imported):
         scores = [[[plan.inputs.imported[seed, name, c]] for c in plan.conditions]]
     else:

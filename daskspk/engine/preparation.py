@@ -31,7 +31,7 @@ from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
 from daskspk.settings.component import Components
 from daskspk.store import Artefact, StorageError, Store
-from daskspk.systems.catalogue import System, resolve
+from daskspk.systems.catalogue import System, pinned, resolve
 from daskspk.systems.dataset import Dataset
 
 MAX_CELLS = 100_000
@@ -68,6 +68,7 @@ class Request:
             raise DaskspkError(f"the grid has {cells:,} cells, over {MAX_CELLS:,}; split the run")
         if len(noise.train) * len(noise.train_snr) > MAX_TRAINING_COPIES:
             raise DaskspkError(f"noise.train × train_snr is over {MAX_TRAINING_COPIES:,} pairs")
+        systems = pinned(systems)
         manifest, rules = read_corpus(experiment.corpus), experiment.protocol
         if rules.trials or rules.enrolment:
             with _noting(problems):

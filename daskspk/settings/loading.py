@@ -79,6 +79,8 @@ def _plain(value: Any, key: str, extensions: list[str]) -> Any:
         raise DaskspkError(
             f"{key}: give the class {type(value).__name__}, and its settings as keys"
         )
+    if isinstance(value, Section) and key in ("enhancer", "embedder"):  # a network
+        return value.model_dump(mode="json", exclude_none=True)
     if isinstance(value, type) and issubclass(value, Component):
         if not is_importable(value):
             raise DaskspkError(f"workers cannot import {value.__name__}; move it to a module")

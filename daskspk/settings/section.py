@@ -112,9 +112,15 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        whole = not isinstance(value, Mapping) or "call" in value
+        whole = not isinstance(value, Mapping) or _names_code(key, value)
         flat |= {prefix + key: value} if whole else dotted(value, f"{prefix}{key}.")
     return flat
+
+
+def _names_code(key: str, table: Mapping[str, Any]) -> bool:
+    """A plug-in or a network, whose table is one value."""
+    is_network = key in ("embedder", "enhancer") and ("model" in table or "library" in table)
+    return is_network or "call" in table
 
 
 def nested(flat: Mapping[str, Any]) -> dict[str, Any]:

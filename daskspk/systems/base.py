@@ -10,6 +10,7 @@ from pydantic import Field, InstanceOf
 from daskspk.arrays import Hertz
 from daskspk.enhance.base import Enhancer
 from daskspk.enhance.function import FunctionEnhancer
+from daskspk.enhance.network import NetworkEnhancer
 from daskspk.settings.component import Component
 from daskspk.settings.plugins import Plugin
 from daskspk.settings.section import dotted
@@ -24,6 +25,11 @@ class BackEnd(Component):
 
     kind = "back end"
     implied_by: ClassVar[str] = ""  # a table with this key has this back end, and needs no base
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether its scores are log-likelihood ratios already."""
+        return False
 
     def sized(self, data: Dataset) -> Self:
         """The same, with the settings that were left to follow the data set."""
@@ -97,6 +103,10 @@ class Recogniser(BackEnd):
         enhancer: dict[str, Any] = {"enhancer": "none"}
         if isinstance(self.enhancer, FunctionEnhancer):
             enhancer = {"enhancer": self.enhancer.plugin.model_dump(mode="json")}
+        elif isinstance(self.enhancer, NetworkEnhancer):
+            enhancer = {
+                "enhancer": self.enhancer.network.model_dump(mode="json", exclude_none=True)
+            }
         elif own := self.enhancer:
             enhancer = {"enhancer": own.name} | dotted(own.model_dump(mode="json"), f"{own.name}.")
         return super().settings() | enhancer

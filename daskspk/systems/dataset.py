@@ -204,9 +204,11 @@ class Dataset:
                 found |= {clip.id: batch.clips for clip in batch.clips}
         return found
 
-    def batches(self, utterances: Sequence[Utterance]) -> list[LabelledBatch]:
+    def batches(
+        self, utterances: Sequence[Utterance], condition: Condition = CLEAN
+    ) -> list[LabelledBatch]:
         runs = stable_batches(utterances, lambda u: u.id, lambda u: self._cost([u]), LONGEST_BATCH)
-        return [LabelledBatch(self._batch(run, CLEAN), run) for run in runs]
+        return [LabelledBatch(self._batch(run, condition), run) for run in runs]
 
     def enrolments(
         self, models: Sequence[Model], condition: Condition, *, alone: bool

@@ -50,6 +50,10 @@ class Fusion(BackEnd):
     # The systems that `members` names, by their names in the results.
     back_ends: dict[str, InstanceOf[BackEnd]] = Field(default_factory=dict, exclude=True)
 
+    @property
+    def is_calibrated(self) -> bool:
+        return True
+
     def sized(self, data: Dataset) -> Self:
         sized = {name: member.sized(data) for name, member in self.back_ends.items()}
         return self.model_copy(update={"back_ends": sized})

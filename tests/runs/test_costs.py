@@ -32,6 +32,7 @@ def spectrum(waveform, rate):
     return np.abs(np.fft.rfft(waveform[: len(waveform) // 510 * 510].reshape(-1, 510))).mean(axis=0)
 """
 VARIABILITY = ("start_variability", "accumulate_variability", "take_components", "add_sums", "estimate_variability", "ivectors")  # fmt: skip
+FIELD = {"subtract_mean": True, "speaker_means": True, "calibration": "quality", "norm": {"kind": "s"}}  # fmt: skip
 BRIEF = {"ubm": {"iterations": 1}, "ivector": {"iterations": 1}, "background_dictionary": {"iterations": 1}}  # fmt: skip
 
 
@@ -123,14 +124,15 @@ def test_every_stage_stays_within_its_bound(experiment, measure):
         "params": BRIEF,
         "system": {
             "normalised": {"base": "gmm-ubm", "norm": {"kind": "s"}, "enhancer": "costed:quieter"},
-            "embedded": {"embedder": "costed:spectrum", "scoring": "plda"},
+            "embedded": {"embedder": "costed:spectrum", "scoring": "plda", **FIELD},
             "robust": {"fusion": {"copies": 0}},
         },
     }
     measured, _ = measure(experiment)
     unsized = {name for name, each in _STAGES.items() if each.cost is unknown}
-    assert unsized == {"decode_pack", "probe_rates", "given_scores"}
-    assert _STAGES.keys() - measured - unsized == {*VARIABILITY, "join_samples", "score_sparse"}
+    assert unsized == {"decode_pack", "probe_rates", "given_scores", "mixed_audio"}
+    others = {*VARIABILITY, "join_samples", "score_sparse", "some_scores", "network_embeddings"}
+    assert _STAGES.keys() - measured - unsized == others
 
 
 def test_bounds_are_close_for_large_models(experiment, measure, recut, monkeypatch):
