@@ -73,22 +73,29 @@ class MinDcf(Metric):
 class Sre08(MinDcf):
     """Normalised minDCF at the point of NIST SRE 2008."""
 
-    name, title, has_intervals = "min_dcf_sre08", "minDCF, SRE08", False
+    name, title = "min_dcf_sre08", "minDCF, SRE08"
     point: ClassVar = {"p_target": 0.01, "c_miss": 10.0, "c_fa": 1.0}
 
 
 class Sre10(MinDcf):
     """Normalised minDCF at the point of NIST SRE 2010."""
 
-    name, title, has_intervals = "min_dcf_sre10", "minDCF, SRE10", False
+    name, title = "min_dcf_sre10", "minDCF, SRE10"
     point: ClassVar = {"p_target": 0.001, "c_miss": 1.0, "c_fa": 1.0}
 
 
 class VoxCeleb(MinDcf):
     """Normalised minDCF at the point of the VoxCeleb challenges."""
 
-    name, title, has_intervals = "min_dcf_voxceleb", "minDCF, VoxCeleb", False
+    name, title = "min_dcf_voxceleb", "minDCF, VoxCeleb"
     point: ClassVar = {"p_target": 0.05, "c_miss": 1.0, "c_fa": 1.0}
+
+
+class Kaldi(MinDcf):
+    """Normalised minDCF at the point of Kaldi's and WeSpeaker's VoxCeleb recipes."""
+
+    name, title = "min_dcf_kaldi", "minDCF, Kaldi"
+    point: ClassVar = {"p_target": 0.01, "c_miss": 1.0, "c_fa": 1.0}
 
 
 class MinCllr(Metric):
