@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from os import PathLike, fspath
+from pathlib import Path
 
 import xarray as xr
 from distributed import Client, Future
@@ -18,13 +20,15 @@ from daskspk.engine.preparation import Prepared, Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.engine.publishing import Destination
 from daskspk.engine.status import Journal
-from daskspk.errors import DaskspkError, SystemFailedWarning
+from daskspk.errors import DaskspkError, SystemFailedWarning, unknown
+from daskspk.networks.files import HUB_NAME
 from daskspk.paths import Place, absolute
 from daskspk.report.page import write_report
 from daskspk.settings import Experiment
 from daskspk.settings.loading import Config, file_of, load
 from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
+from daskspk.systems.recipes import NETWORKS
 
 
 def evaluate(
@@ -36,6 +40,7 @@ def evaluate(
     corpus: Place | None = None,
     noise: Place | None = None,
     systems: Sequence[str] | None = None,
+    models: Sequence[Place] = (),
     max_speakers: int | None = None,
     redo: Sequence[str] = (),
     workers: int | None = None,
@@ -54,6 +59,8 @@ def evaluate(
         corpus: A path to use in place of the experiment's `corpus.path`.
         noise: A path to use in place of its `noise.path`.
         systems: The systems to use in place of its `systems`.
+        models: Pretrained networks to use in their place, or beside `systems`: each a built-in
+            name, a name on Hugging Face, a folder or an ONNX file.
         max_speakers: Use at most this many speakers in each role.
         redo: Systems to compute again, even if the store has their work.
         workers: How many local worker processes to start. The default is one for each core.
@@ -70,9 +77,7 @@ def evaluate(
     Warns:
         SystemFailedWarning: If a system failed. Its cells are NaN, and the others are complete.
     """
-    experiment = load(
-        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
-    )
+    experiment = _load(config, corpus, noise, systems, models, max_speakers)
     request = Request.of(experiment, redo)
     return run_to(destination(experiment, store, out), request, client, workers, progress)
 
@@ -106,6 +111,7 @@ def submit(
     corpus: Place | None = None,
     noise: Place | None = None,
     systems: Sequence[str] | None = None,
+    models: Sequence[Place] = (),
     max_speakers: int | None = None,
     redo: Sequence[str] = (),
     progress: Progress | bool | None = None,
@@ -122,6 +128,8 @@ def submit(
         corpus: A path to use in place of the experiment's `corpus.path`.
         noise: A path to use in place of its `noise.path`.
         systems: The systems to use in place of its `systems`.
+        models: Pretrained networks to use in their place, or beside `systems`: each a built-in
+            name, a name on Hugging Face, a folder or an ONNX file.
         max_speakers: Use at most this many speakers in each role.
         redo: Systems to compute again, even if the store has their work.
         progress: Whether to show progress bars, as in `evaluate`.
@@ -129,9 +137,7 @@ def submit(
     Returns:
         A Dask future of the cube.
     """
-    experiment = load(
-        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
-    )
+    experiment = _load(config, corpus, noise, systems, models, max_speakers)
     request, to = Request.of(experiment, redo), destination(experiment, store, out)
     with shown(progress) as display, Journal(to.store, to.out, display) as journal:
         cluster = Workers(to.store, journal, client)  # left open, for the future's sake
@@ -152,6 +158,7 @@ def check(
     corpus: Place | None = None,
     noise: Place | None = None,
     systems: Sequence[str] | None = None,
+    models: Sequence[Place] = (),
     max_speakers: int | None = None,
     workers: int | None = None,
     progress: Progress | bool | None = None,
@@ -168,6 +175,8 @@ def check(
         corpus: A path to use in place of the experiment's `corpus.path`.
         noise: A path to use in place of its `noise.path`.
         systems: The systems to use in place of its `systems`.
+        models: Pretrained networks to use in their place, or beside `systems`: each a built-in
+            name, a name on Hugging Face, a folder or an ONNX file.
         max_speakers: Use at most this many speakers in each role.
         workers: How many local worker processes to start. The default is one for each core.
         progress: Whether to show progress bars, as in `evaluate`.
@@ -178,9 +187,7 @@ def check(
     data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
     if data_only:
         config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
-    experiment = load(
-        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
-    )
+    experiment = _load(config, corpus, noise, systems, models, max_speakers)
     with planning(experiment, client, store, workers, progress) as (prepared, _):
         return check_report(prepared, with_protocol=not data_only)
 
@@ -193,6 +200,7 @@ def plan(
     corpus: Place | None = None,
     noise: Place | None = None,
     systems: Sequence[str] | None = None,
+    models: Sequence[Place] = (),
     max_speakers: int | None = None,
     workers: int | None = None,
     progress: Progress | bool | None = None,
@@ -209,6 +217,8 @@ def plan(
         corpus: A path to use in place of the experiment's `corpus.path`.
         noise: A path to use in place of its `noise.path`.
         systems: The systems to use in place of its `systems`.
+        models: Pretrained networks to use in their place, or beside `systems`: each a built-in
+            name, a name on Hugging Face, a folder or an ONNX file.
         max_speakers: Use at most this many speakers in each role.
         workers: How many local worker processes to start. The default is one for each core.
         progress: Whether to show progress bars, as in `evaluate`.
@@ -217,9 +227,7 @@ def plan(
         An estimate that prints as a table, and has `cpu_seconds`, `storage_bytes`, `memory_bytes`
         and `stages`.
     """
-    experiment = load(
-        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
-    )
+    experiment = _load(config, corpus, noise, systems, models, max_speakers)
     with planning(experiment, client, store, workers, progress) as (prepared, cluster):
         planned = prepared.checked()
         return RunEstimate(dict(estimate(planned, missing(planned.targets, cluster.store)).stages))
@@ -241,6 +249,44 @@ def planning(
         Workers(kept, journal, client, workers) as cluster,
     ):
         yield with_retries(lambda: prepare(request, kept, cluster, journal), kept), cluster
+
+
+def _load(
+    config: Config,
+    corpus: Place | None,
+    noise: Place | None,
+    systems: Sequence[str] | None,
+    models: Sequence[Place],
+    max_speakers: int | None,
+) -> Experiment:
+    experiment = load(
+        config, corpus=corpus, noise=noise, systems=systems, max_speakers=max_speakers
+    )
+    if not models:
+        return experiment
+    names = [fspath(each) for each in ([models] if isinstance(models, str | PathLike) else models)]
+    known = [*NETWORKS, *experiment.system]
+    tables = {
+        name: {"embedder": {"model": _model(name, known)}} for name in names if name not in known
+    }
+    chosen = dict.fromkeys(
+        [*(() if systems is None or not len(systems) else experiment.systems), *names]
+    )
+    return experiment.model_copy(
+        update={"systems": tuple(chosen), "system": experiment.system | tables}
+    )
+
+
+def _model(name: str, known: Sequence[str]) -> str:
+    """A path that is given here starts at the working folder, and not at the experiment's."""
+    if Path(name).expanduser().exists():
+        return absolute(name)
+    if HUB_NAME.fullmatch(name):
+        return name
+    raise DaskspkError(
+        f"{unknown('model', name, known)}\nA model may also be a folder, an ONNX file, or "
+        "OWNER/NAME on Hugging Face."
+    )
 
 
 def destination(experiment: Experiment, store: Place | None, out: Place | None) -> Destination:

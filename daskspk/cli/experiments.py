@@ -11,6 +11,15 @@ import click
 from daskspk.cli.options import cluster_option, overrides, store_option, workers_option
 from daskspk.errors import SystemFailedWarning
 
+model_option = click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="Run only this pretrained network: a built-in name, a name on Hugging Face, a folder or "
+    "an ONNX file. It may be repeated, and given with --system.",
+)
+
 
 @click.command()
 @click.option(
@@ -31,6 +40,7 @@ def demo(out: str, workers: int | None) -> None:
 @click.option("--out", metavar="DIR|URL", help="Where the results go.  [default: results/NAME]")
 @store_option
 @overrides
+@model_option
 @workers_option
 @cluster_option
 @click.option(
@@ -58,6 +68,7 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
 @click.argument("config")
 @store_option
 @overrides
+@model_option
 @workers_option
 def plan(config: str, **options: Any) -> None:
     """List a run's stages and tasks, what is cached, and what the rest will cost."""

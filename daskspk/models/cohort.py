@@ -11,8 +11,10 @@ def moments(scores: Array, top: int | None) -> Array:
     >>> moments(np.array([[np.nan, 1.0, 3.0]]), None)
     array([[2., 1.]])
     """
-    ranked = -np.sort(-scores.astype(float), axis=1)[:, :top]
-    mean, deviation = np.nanmean(ranked, axis=1), np.nanstd(ranked, axis=1)
+    if top and top < scores.shape[1]:
+        scores = -np.partition(-scores, top - 1, axis=1)[:, :top]  # NaNs go last
+    precise = scores.astype(float)
+    mean, deviation = np.nanmean(precise, axis=1), np.nanstd(precise, axis=1)
     # Impostors who all tie, as at zero in sparse coding, give no scale.
     return np.column_stack([mean, np.where(deviation > 1e-9, deviation, 1)])
 

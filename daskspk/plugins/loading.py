@@ -71,7 +71,7 @@ class Loaded:
                 used[key] = _loaded[key]
             return used[key]
 
-    def __call__(self, waveform: Array, rate: Hertz) -> Any:
+    def __call__(self, waveform: Array | list[Array], rate: Hertz) -> Any:
         if not self._function:
             self._function = self.run(self._load)
         return self.run(self._function, waveform, rate)

@@ -11,7 +11,7 @@ from daskspk.errors import unknown
 from daskspk.plugins.code import Code
 from daskspk.plugins.objects import Pickled
 from daskspk.plugins.secrets import published
-from daskspk.settings.section import Location, Positive, Section, Several
+from daskspk.settings.section import Count, Location, Positive, Section, Several
 
 
 class Plugin(Section):
@@ -44,6 +44,11 @@ class Plugin(Section):
         return self._code
 
 
+class EmbedderPlugin(Plugin):
+    batch: Count | None = None  # with this it gets lists of at most so many waveforms
+    window: Annotated[float, Field(ge=0.5)] | None = None  # the most seconds in one waveform
+
+
 def named(kind: str, built_in: Collection[str] = ()) -> Callable[[Any, ValidationInfo], Any]:
     """A validator of a built-in name, an entry point's, "module:function", or a table."""
 
@@ -61,11 +66,12 @@ def named_plugin(
 ) -> Plugin:
     """From a table whose `call` may be an entry point's name. Raises `ValueError`."""
     if not isinstance(call := table.get("call"), str):
-        raise ValueError('should be a name, "module:function", or a table with the key call')
+        raise ValueError('should be a name, "module:function", or a table with call or model')
     if ":" not in call:
         offered = {point.name: point.value for point in entry_points(group=f"daskspk.{kind}s")}
         if call not in offered:
             raise ValueError(unknown(kind, call, [*built_in, *offered, "module:function"]))
         table = table | {"call": offered[call]}
     source = call.source if isinstance(call, Pickled) else None
-    return Plugin.model_validate(table, context=context | {"source": source})
+    reader = EmbedderPlugin if kind == "embedder" else Plugin
+    return reader.model_validate(table, context=context | {"source": source})

@@ -1,12 +1,14 @@
 """How an experiment's names and tables become systems."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
 from typing import Any
 
+from daskspk.enhance.network import NetworkEnhancer
 from daskspk.errors import DaskspkError, unknown
+from daskspk.networks import Network
 from daskspk.plugins.code import Code
 from daskspk.plugins.secrets import published, texts_in
 from daskspk.settings import Experiment
@@ -15,10 +17,12 @@ from daskspk.settings.section import dotted
 from daskspk.systems.base import BackEnd
 from daskspk.systems.fusion import Fusion
 from daskspk.systems.imported import Imported
-from daskspk.systems.recipes import RECIPES, Recipe
+from daskspk.systems.named_models import is_network
+from daskspk.systems.recipes import BUILT_IN, NETWORKS, Recipe
 from daskspk.systems.settings_table import Settings, back_end_of, check_table
 
 MAX_SWEPT = 1000
+ENHANCING = "speechbrain", "onnx"  # the libraries that have enhancers
 BLANK = Recipe("", {}, {})
 
 
@@ -35,7 +39,7 @@ class System:
 
     def departures(self) -> Settings:
         """The settings that differ from what the system's paper prints."""
-        used, printed = self.settings(), RECIPES.get(self.base, BLANK).printed
+        used, printed = self.settings(), BUILT_IN.get(self.base, BLANK).printed
         return {key: used[key] for key, value in printed.items() if used.get(key, value) != value}
 
 
@@ -53,13 +57,38 @@ def resolve(experiment: Experiment, components: Components | None = None) -> lis
     return [system for name in experiment.systems for system in systems[name]]
 
 
+def pinned(systems: Iterable[System]) -> list[System]:
+    """With their networks fetched, and tied to one revision for the whole run."""
+    known: dict[str, Network] = {}
+
+    def pin(network: Network) -> Network:
+        return known.get(key := repr(network)) or known.setdefault(key, network.pinned())
+
+    def of(back_end: BackEnd) -> BackEnd:
+        update: dict[str, Any] = {}
+        if isinstance(back_end, Fusion):
+            update["back_ends"] = {name: of(each) for name, each in back_end.back_ends.items()}
+        if isinstance(embedder := getattr(back_end, "embedder", None), Network):
+            update["embedder"] = pin(embedder)
+        if isinstance(enhancer := getattr(back_end, "enhancer", None), NetworkEnhancer):
+            if pin(enhancer.network).library not in ENHANCING:
+                raise DaskspkError(
+                    f"{enhancer.network.model} is no enhancer: those are SpeechBrain's, or ONNX "
+                    "models of waveforms"
+                )
+            update["enhancer"] = NetworkEnhancer(network=pin(enhancer.network))
+        return back_end.model_copy(update=update) if update else back_end
+
+    return [replace(system, back_end=of(system.back_end)) for system in systems]
+
+
 def _variants(
     name: str, experiment: Experiment, components: Components, within: tuple[str, ...] = ()
 ) -> Iterator[System]:
     base, usual, shared, own = _tables(name, experiment, components)
     given, where = usual | shared | own, f"{experiment.file} is not valid for {name}"
     # A built-in name promises its method. A name of the user's promises what its tables say.
-    promised = usual if name in RECIPES else usual | own
+    promised = usual if name in BUILT_IN else usual | own
     lists = {key: values for key, values in given.items() if isinstance(values, list)}
     if prod(map(len, lists.values())) > MAX_SWEPT:
         raise DaskspkError(f"{name} is swept over more than {MAX_SWEPT:,} settings; split the run")
@@ -79,7 +108,7 @@ def _variants(
         swept = {key: in_use[key] for key in lists if key in in_use}
         keys = dict.fromkeys([*swept, *_other_methods(in_use, chosen, promised, base)])
         parts = [f"{k}={_shown(in_use[k], chosen[k], lists.get(k, []), experiment)}" for k in keys]
-        if name in RECIPES and "members" not in keys:
+        if name in BUILT_IN and "members" not in keys:
             parts += [member.name for member in members if member.name != member.listed_as]
         alike = seen.setdefault(label := ", ".join(parts), [])
         if (codes := [plugin.code for plugin in back_end.plugins()]) not in alike:
@@ -99,9 +128,10 @@ def _tables(
     """A system's base, and its settings: the built-in ones, those of [params], and its own."""
     implied = {k.implied_by: k.name for k in components.of_kind(BackEnd).values() if k.implied_by}
     base, own = _lineage(name, experiment, implied)
-    recipe, shared = RECIPES.get(base, BLANK), dotted(experiment.params)
+    recipe, shared = BUILT_IN.get(base, BLANK), dotted(experiment.params)
     if misplaced := [key for key in implied if key in shared]:
         raise DaskspkError(f"{experiment.file}: {misplaced[0]} belongs under [system.NAME]")
+    _amend_networks(own, recipe.settings)
     for key in implied.keys() & own.keys():
         own.setdefault("back_end", implied[key])
     if isinstance(own.get("members"), list):  # this list is no sweep
@@ -124,6 +154,14 @@ def _tables(
     return base, usual, shared, own
 
 
+def _amend_networks(own: Settings, inherited: Settings) -> None:
+    """A key such as `embedder.layers` changes the network that the system has from its base."""
+    for role in ("embedder", "enhancer"):
+        network = own.get(role, inherited.get(role, {}))
+        if is_network(network) and (keys := [key for key in own if key.startswith(f"{role}.")]):
+            own[role] = network | {key.partition(".")[2]: own.pop(key) for key in keys}
+
+
 def _other_methods(
     in_use: Settings, chosen: Settings, promised: Settings, base: str
 ) -> Iterator[str]:
@@ -131,6 +169,8 @@ def _other_methods(
     for key in ("back_end", "enhancer", "compensation", "members"):
         if key in in_use and chosen.get(key, "none") != promised.get(key, "none"):
             yield key
+    if base in NETWORKS and "embedder" in in_use and chosen["embedder"] != promised["embedder"]:
+        yield "embedder"
     key = "multi_condition"
     if base == "multi-condition" and promised.get(key, True) and not chosen.get(key, True):
         yield key
@@ -143,6 +183,11 @@ def _shown(value: Any, given: Any, sweep: list[Any], experiment: Experiment) -> 
     """A user's function goes by its name and its arguments, with the text that is swept."""
     if not isinstance(value, dict):
         return "+".join(map(str, value)) if isinstance(value, list) else str(value)
+    if is_network(value):  # by its model, and the settings that may tell it from others
+        tables = [table for table in sweep if isinstance(table, dict)]
+        keys = [k for k in given if len(tables) < 2 or any(t.get(k) != given[k] for t in tables)]
+        shown = {key: given[key] for key in keys if key not in ("library", "model")}
+        return f"{given['model']}{shown or ''}"
     args = given.get("args", {}) if isinstance(given, dict) else {}
     each = [set(texts_in(table.get("args", {}))) for table in sweep if isinstance(table, dict)]
     swept = set().union(*each) - set.intersection(*each) if each else set()
@@ -170,14 +215,14 @@ def _lineage(
     """The built-in system that a name rests on, and the settings of the tables on the way."""
     own: dict[str, Any] = {}
     for _ in range(len(experiment.system) + 1):
-        if name not in RECIPES and name not in experiment.system:
+        if name not in BUILT_IN and name not in experiment.system:
             raise DaskspkError(
-                f"{experiment.file}: {unknown('system', name, [*RECIPES, *experiment.system])}"
+                f"{experiment.file}: {unknown('system', name, [*BUILT_IN, *experiment.system])}"
             )
         table = dotted(experiment.system.get(name, {}))
         base = str(table.pop("base", name))
         own = table | own
-        if base == name and name in RECIPES:
+        if base == name and name in BUILT_IN:
             return name, own
         if base == name and (
             kinds := [
@@ -188,7 +233,7 @@ def _lineage(
         if base == name:
             raise DaskspkError(
                 f'{experiment.file}: [system.{name}] needs a base, as in base = "gmm-ubm", unless '
-                f"it is a slip: {unknown('system', name, RECIPES)}"
+                f"it is a slip: {unknown('system', name, BUILT_IN)}"
             )
         name = base
     raise DaskspkError(f"{experiment.file}: the bases of [system.{name}] go round in a circle")

@@ -61,6 +61,12 @@ def _wang(
     return Recipe(f"{summary} (Wang et al.)", settings, _WANG | (printed or {}))
 
 
+def _network(summary: str, library: str, model: str) -> Recipe:
+    return Recipe(
+        summary, {"back_end": "embedding", "embedder": {"library": library, "model": model}}, {}
+    )
+
+
 RECIPES = {
     "gmm-ubm": _he("MAP-adapted Gaussian mixtures", "gmm-ubm"),
     "gmm-svm": _he("linear SVMs on mean supervectors", "gmm-svm"),
@@ -102,3 +108,42 @@ RECIPES = {
         {},
     ),
 }
+# Pretrained networks, which need an extra and a download.
+NETWORKS = {
+    "ecapa": _network(
+        "SpeechBrain's ECAPA-TDNN", "speechbrain", "speechbrain/spkrec-ecapa-voxceleb"
+    ),
+    "speechbrain-resnet": _network(
+        "SpeechBrain's ResNet", "speechbrain", "speechbrain/spkrec-resnet-voxceleb"
+    ),
+    "speechbrain-xvector": _network(
+        "SpeechBrain's x-vector TDNN", "speechbrain", "speechbrain/spkrec-xvect-voxceleb"
+    ),
+    "resnet34": _network(
+        "WeSpeaker's ResNet34", "wespeaker", "Wespeaker/wespeaker-voxceleb-resnet34-LM"
+    ),
+    "resnet293": _network(
+        "WeSpeaker's ResNet293", "wespeaker", "Wespeaker/wespeaker-voxceleb-resnet293-LM"
+    ),
+    "campplus": _network(
+        "WeSpeaker's CAM++", "wespeaker", "Wespeaker/wespeaker-voxceleb-campplus-LM"
+    ),
+    "wavlm": _network(
+        "WavLM Base+ with an x-vector head", "transformers", "microsoft/wavlm-base-plus-sv"
+    ),
+    "whisper": Recipe(
+        "the early layers of Whisper tiny, pooled, with LDA trained on the background",
+        {
+            "back_end": "embedding",
+            "embedder": {
+                "library": "transformers",
+                "model": "openai/whisper-tiny",
+                "layers": [1, 2],
+                "pad": False,
+            },
+            "lda.dimensions": 768,
+        },
+        {},
+    ),
+}
+BUILT_IN = RECIPES | NETWORKS

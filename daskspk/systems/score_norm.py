@@ -28,8 +28,21 @@ COHORT = Variable("cohort", "item moment", "float64", "mean and deviation of imp
 
 class Norm(Section):
     kind: Literal["none", "z", "t", "at", "s", "as"] = "none"
-    cohort: Annotated[Count, Field(ge=3, le=5000)] = 200
+    cohort: Annotated[Count, Field(ge=3, le=20_000)] = 200
     top: Annotated[Count, Field(ge=2)] = 40
+
+    @property
+    def by_test(self) -> bool:
+        return self.kind in ("t", "at", "s", "as")
+
+    @property
+    def by_model(self) -> bool:
+        return self.kind in ("z", "s", "as")
+
+    @property
+    def counted(self) -> int | None:
+        """How many of the cohort's scores count; None for all."""
+        return self.top if self.kind in ("at", "as") else None
 
 
 @dataclass(frozen=True)
@@ -43,13 +56,12 @@ class Normalised:
     @classmethod
     def of(cls, trained: Trained, front: FrontEnd, norm: Norm, data: Dataset) -> Self:
         others = impostors(data, norm.cohort) if norm.kind != "none" else []
-        by_test, by_model = norm.kind in ("t", "at", "s", "as"), norm.kind in ("z", "s", "as")
         return cls(
             trained,
             front,
-            norm.top if norm.kind in ("at", "as") else None,
-            trained.enrol_all(data, front, others, CLEAN) if by_test else [],
-            in_turns([model.utterances for model in others], norm.cohort) if by_model else [],
+            norm.counted,
+            trained.enrol_all(data, front, others, CLEAN) if norm.by_test else [],
+            in_turns([model.utterances for model in others], norm.cohort) if norm.by_model else [],
         )
 
     def scores(self, data: Dataset, test_sets: Sequence[TestSet]) -> list[list[Node]]:

@@ -9,11 +9,13 @@ from pydantic import PlainValidator, create_model
 
 from daskspk.enhance.base import Enhancer
 from daskspk.enhance.function import FunctionEnhancer
+from daskspk.enhance.network import NetworkEnhancer
 from daskspk.errors import DaskspkError, refuse
+from daskspk.networks import Network
 from daskspk.settings.component import Components
-from daskspk.settings.plugins import named
 from daskspk.settings.section import Section, dotted, nested
 from daskspk.systems.base import BackEnd
+from daskspk.systems.named_models import plugin_or_network
 
 type Settings = dict[str, Any]
 
@@ -44,8 +46,11 @@ def back_end_of(given: Settings, components: Components, where: str, folder: Pat
         enhancer = components.get(Enhancer, name)
         values["enhancer"] = enhancer.read(_settings_of(enhancer, own), where, folder)
     elif name != "none":
-        plugin = every_setting(components).read({"enhancer": name}, where, folder)
-        values["enhancer"] = FunctionEnhancer(plugin=dict(plugin)["enhancer"])
+        found = dict(every_setting(components).read({"enhancer": name}, where, folder))["enhancer"]
+        if isinstance(found, Network):
+            values["enhancer"] = NetworkEnhancer(network=found)
+        else:
+            values["enhancer"] = FunctionEnhancer(plugin=found)
     back_end = kind.read(values, where, folder)
     refuse(where, list(back_end.conflicts()))
     return back_end
@@ -77,5 +82,8 @@ def _every_setting(
             agreed = fields.get(name, (annotation,))[0] == annotation or not kind.extension
             fields[name] = (annotation if agreed else Any, None)
     names = ["none", *(kind.name for kind in enhancers)]
-    fields["enhancer"] = (Annotated[Any, PlainValidator(named("enhancer", names))], None)
+    fields["enhancer"] = (
+        Annotated[Any, PlainValidator(plugin_or_network("enhancer", names))],
+        None,
+    )
     return create_model("Settings", __base__=Section, **fields)

@@ -1,7 +1,7 @@
 """Reaching Dask workers: a given client, a scheduler's address, a profile, or this machine."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,17 @@ from distributed.system import MEMORY_LIMIT
 from daskspk.engine.dask import heap, preflight
 from daskspk.engine.dask.dispatch import on_cluster
 from daskspk.engine.dask.driver import Graph, Key, Report
+from daskspk.engine.dask.gpus import GPU, sees_gpu
+from daskspk.engine.dask.networks import network_of, upload
 from daskspk.engine.dask.profiles import Profile
+from daskspk.engine.dask.resources import Offer
 from daskspk.engine.dask.watch import Watch
 from daskspk.engine.progress import Progress
-from daskspk.errors import DaskspkError
+from daskspk.errors import DaskspkError, counted, some
 from daskspk.graph.node import Node
+from daskspk.networks import Network
+from daskspk.networks.gpus import VISIBLE, gpu_names
+from daskspk.networks.network import lacking
 from daskspk.paths import Place, is_url
 from daskspk.store import Store
 
@@ -34,6 +40,7 @@ class Workers(ExitStack):
         if count is not None and (count < 1 or cluster is not None):
             raise DaskspkError("give either a cluster, or a number of local workers from one up")
         self.store, self._progress, self._checked = store, progress, False
+        self._on_gpu: set[str] = set()  # the libraries whose networks run on GPUs
         self._client = cluster if isinstance(cluster, Client) else None
         self.profile = None if isinstance(cluster, Client) else _profile(cluster, count)
 
@@ -75,7 +82,7 @@ class Workers(ExitStack):
 
     def schedule(self, graph: Graph, wanted: list[Key], report: Report) -> None:
         watch = Watch(self.client(), self._progress, may_grow=self.is_remote)
-        on_cluster(self.client(), graph, wanted, report, watch)
+        on_cluster(self.client(), graph, wanted, report, watch, self._on_gpu)
 
     def can_see(self, paths: list[str]) -> bool:
         """Whether the workers share this machine's files."""
@@ -96,17 +103,44 @@ class Workers(ExitStack):
 
     def must_offer(self, nodes: Sequence[Node]) -> None:
         """Dask would wait for ever for a resource. On this machine, one worker is given it."""
+        found = filter(None, (network_of(node.params) for node in nodes))
+        for network in {id(each): each for each in found}.values():
+            self._provide(network)
         for needs in {tuple(node.resources.items()) for node in nodes} - {()}:
             workers = self._present(self.client())
             if any(all(w["resources"].get(k, 0) >= n for k, n in needs) for w in workers.values()):
                 continue
             if not self.is_remote:
-                self.client().run(_offer, dict(needs), workers=[min(workers)])
+                self.client().register_plugin(Offer(workers[min(workers)]["name"], dict(needs)))
             elif workers:
                 wanted = ",".join(f"{name}={amount:g}" for name, amount in needs)
                 raise DaskspkError(
                     f"no worker offers {wanted}; start one with --resources {wanted}"
                 )
+
+    def _provide(self, network: Network) -> None:
+        """See that the workers have its library and its files, and find them any GPUs."""
+        client, library = self.client(), network.toolkit
+        if self.is_remote:
+            answers = preflight.on_workers(client, lacking, library.packages)
+            if without := [where for where, absent in answers.items() if absent]:
+                raise DaskspkError(
+                    f"{some(without, 3)} cannot run {network.model}; there, "
+                    f"pip install 'daskspk[{library.extra}]'"
+                )
+            upload(network.files, self.store)  # workers may come later, and on other machines
+        else:
+            for number, name in enumerate(gpu_names()):
+                client.register_plugin(Offer(number, GPU, {VISIBLE: name}))
+        workers = self._present(client)
+        if offering := [
+            where for where in workers if workers[where]["resources"].get("GPU", 0) >= 1
+        ]:
+            if all(client.run(sees_gpu, network, workers=offering).values()):
+                self._on_gpu.add(str(network.library))
+                self._progress.say(f"{network.model} runs on {counted(len(offering), 'GPU')}.")
+            else:
+                self._progress.say(f"{network.model} runs on CPUs: its library sees no GPU.")
 
     @staticmethod
     def _present(client: Client) -> dict[str, Any]:
@@ -129,10 +163,6 @@ def _profile(cluster: Place | None, count: int | None) -> Profile:
         return Profile.read(table, str(cluster))
     short = Path("cluster", f"{cluster}.toml")
     return Profile.load(short if short.is_file() and not Path(cluster).is_file() else Path(cluster))
-
-
-async def _offer(resources: Mapping[str, float], dask_worker: Any) -> None:
-    await dask_worker.set_resources(**resources)
 
 
 def _sizes(paths: list[str]) -> list[tuple[int, int] | None]:

@@ -2,18 +2,20 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from dask.task_spec import Task, TaskRef
 from distributed import Client, KilledWorker, as_completed
 
-from daskspk.engine.dask import isolation
+from daskspk.engine.dask import gpus, isolation
 from daskspk.engine.dask.driver import Graph, Key, Report
 from daskspk.engine.dask.task import Failure
 from daskspk.engine.dask.watch import Watch
 from daskspk.errors import DaskspkError
 
 LOST = "the scheduler was lost; run the same command to go on"
+MIXED_AHEAD = 2  # batches for each worker that may be mixed before a GPU has taken them
 
 
 class _Queued(Task):
@@ -25,9 +27,12 @@ class _Queued(Task):
 
 
 def on_cluster(
-    client: Client, graph: Graph, wanted: list[Key], report: Report, watch: Watch
+    client: Client, graph: Graph, wanted: list[Key], report: Report, watch: Watch, on_gpu: set[str]
 ) -> None:
-    futures = _submit(client, graph, wanted, watch.topic)
+    """`on_gpu` names the libraries whose networks go to the workers that offer a GPU."""
+    ahead = MIXED_AHEAD * len(client.nthreads()) if on_gpu else 0
+    graph, gpu_tasks, gates = gpus.split(graph, on_gpu, ahead)
+    futures = _submit(client, graph, wanted, watch.topic, gpu_tasks, gates)
     pending = {future.key: future for future in futures}
     try:
         with watch.over(futures):
@@ -43,19 +48,29 @@ def on_cluster(
             future.release()
 
 
-def _submit(client: Client, graph: Graph, wanted: list[Key], topic: str) -> list[Any]:
+def _submit(
+    client: Client,
+    graph: Graph,
+    wanted: list[Key],
+    topic: str,
+    gpu_tasks: set[Key],
+    gates: dict[Key, Key],
+) -> list[Any]:
     needs = {
         n: job.plugin.resources
         for n, (_, job, *_) in graph.items()
         if job.plugin and job.plugin.resources
     }
+    needs |= {name: {**gpus.GPU, **needs.get(name, {})} for name in gpu_tasks}
     sums = {name for name, task in graph.items() if not task[1].stage.stored}
     # In the graph's own order, systems finish one by one, and tests fill the gaps in training.
     # But partial sums are large, so what uses them up goes before what makes more.
     ranks = {n: -i if sums.isdisjoint(task[2:]) else 1 for i, (n, task) in enumerate(graph.items())}
     tasks: dict[Key, Any] = dict(graph)
     for name, (run, job, *parents) in graph.items():
-        call = (isolation.run, topic, job) if job.plugin else (run, job)
+        call: tuple[Any, ...] = (isolation.run, topic, job) if job.plugin else (run, job)
+        if name in gates:
+            call = (_after, TaskRef(gates[name]), *call)
         kind = _Queued if name in sums and ranks[name] <= 0 else Task
         tasks[name] = kind(name, *call, *map(TaskRef, parents))
     with warnings.catch_warnings():
@@ -63,6 +78,10 @@ def _submit(client: Client, graph: Graph, wanted: list[Key], topic: str) -> list
         warnings.filterwarnings("ignore", "Sending large graph")
         resources = defaultdict(dict, needs).__getitem__ if needs else None
         return list(client.get(tasks, wanted, sync=False, resources=resources, priority=ranks.get))
+
+
+def _after(_: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
 def _outcomes(client: Client, graph: Graph, done: list[Any]) -> dict[Key, Failure | None]:

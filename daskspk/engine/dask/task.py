@@ -12,6 +12,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl
 from dask.sizeof import sizeof
 from threadpoolctl import ThreadpoolController
 
+from daskspk.engine.dask.networks import files_from
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Stage
 from daskspk.graph.utterance import UTTERANCE
@@ -101,7 +102,7 @@ def _compute(job: Job, results: dict[str, Sums | None]) -> Sums | None:
         for name, keys in job.inputs.items()
     }
     start = time.thread_time()
-    with _one_thread():
+    with _one_thread(), files_from(job.store):
         values = job.stage.run(job.store, {**job.params, **inputs})
     seconds = {key: spent for each in sums.values() for key, spent in each.seconds.items()}
     seconds[job.key] = (time.thread_time() - start) / len(job.served)

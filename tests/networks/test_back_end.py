@@ -1,0 +1,170 @@
+"""The back end for embeddings, against its formulas, on planted vectors."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy
+
+import daskspk
+from daskspk.api.runs import planning
+from daskspk.engine.estimates import demands
+from daskspk.metrics import cllr
+from daskspk.store.results import open_results
+from daskspk.systems import dataset, vector_scores, vector_stages
+
+WIDTH = 16
+# A file's first samples are its vector.
+PLANTED = f"""
+def embed(waveform, rate):
+    return 100 * waveform[:{WIDTH}]
+"""
+
+
+@pytest.fixture
+def plant(write_audio, random):
+    """Writes speakers whose vectors share an offset, and whose short files' vectors are noisier."""
+    Path("planted.py").write_text(PLANTED)
+
+    def write(folder, speakers, each):
+        found = {}
+        for speaker in range(speakers):
+            voice = 1 + random.normal(size=WIDTH)
+            for take in range(each):
+                seconds = random.choice([0.11, 0.4])
+                vector = (voice + random.normal(0, 0.15 / seconds, WIDTH)).astype("f")
+                samples = np.r_[vector / 100, random.normal(0, 0.02, round(8000 * seconds))]
+                write_audio(f"{folder}/{folder}{speaker:03}/{take}.wav", samples, subtype="FLOAT")
+                found[f"{folder}{speaker:03}/{take}"] = vector
+        return found
+
+    return write
+
+
+def listed(names, count, random):
+    """As VoxCeleb's: each file is a model, with some target and non-target trials."""
+    names, pairs = sorted(names), set()
+    for model in names:
+        same = [name for name in names if name[:-2] == model[:-2] and name != model]
+        others = [name for name in random.choice(names, count) if name != model]
+        pairs |= {(str(test), model) for test in (random.choice(same), *others)}
+    Path("trials.txt").write_text("".join(f"{int(m[:-2] == t[:-2])} {m} {t}\n" for t, m in pairs))
+    return sorted(pairs)
+
+
+def config(**system):
+    return {
+        "task": "verification",
+        "systems": ["mine"],
+        "sample_rate": 8000,
+        "corpus": {"path": "own", "background": "other"},
+        "protocol": {"trials": "trials.txt"},
+        "system": {"mine": {"embedder": "planted:embed"} | system},
+    }
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Several batches, blocks of models, blocks of tests and products, as in a long list."""
+    monkeypatch.setattr(dataset, "MAX_IN_BATCH", 12)
+    monkeypatch.setattr(vector_stages, "BLOCK_BYTES", 4096 * 40)
+    monkeypatch.setattr(vector_scores, "MODELS_PER_TEST", 2)
+
+
+def test_as_norm_with_speaker_means_on_a_list(plant, evaluate, random, small_blocks):
+    own, others = plant("own", 20, 4), plant("other", 12, 3)
+    pairs = listed(own, 1, random)
+    evaluate(
+        config(subtract_mean=True, speaker_means=True, norm={"kind": "as", "top": 5}), out="out"
+    )
+    mean = np.mean(list(others.values()), axis=0)
+
+    def unit(rows):
+        return (rows - mean) / np.linalg.norm(rows - mean, axis=1, keepdims=True)
+
+    cohort = unit(np.reshape(list(others.values()), (12, 3, -1)).mean(axis=1))
+    tests, models = (
+        unit(np.array([own[name] for name in side])) for side in zip(*pairs, strict=True)
+    )
+    raw, best = (
+        (tests * models).sum(axis=1),
+        [np.sort(s @ cohort.T)[:, -5:] for s in (tests, models)],
+    )
+    expected = np.mean([(raw - top.mean(axis=1)) / top.std(axis=1) for top in best], axis=0)
+    np.testing.assert_allclose(
+        open_results("out", "scores").score.values.ravel(), expected, atol=2e-4
+    )
+
+
+def test_plda_scores_a_list_as_it_scores_every_pair(plant, evaluate, random, small_blocks):
+    own, _ = plant("own", 8, 4), plant("other", 12, 3)
+    pairs, given = listed(own, 2, random), config(scoring="plda", norm={"kind": "s"})
+    evaluate(given, out="some")
+    evaluate(given | {"protocol": {"enrol": "each"}}, out="all")
+    every = [(t, m) for t in sorted(own) for m in sorted(own) if t != m]
+    scores = dict(zip(every, open_results("all", "scores").score.values.ravel(), strict=True))
+    np.testing.assert_allclose(
+        open_results("some", "scores").score.values.ravel(),
+        [scores[pair] for pair in pairs],
+        atol=1e-4,
+    )
+
+
+def test_each_file_is_embedded_once_and_work_follows_the_trials(
+    plant, client, random, small_blocks
+):
+    own, _ = plant("own", 120, 4), plant("other", 12, 3)
+    read = []
+    for share in (4, 1):
+        listed(names := list(own)[: len(own) // share], 1, random)
+        with planning(config(norm={"kind": "as"}), client, store="store") as (prepared, _):
+            plan = prepared.checked()
+        heard = [
+            clip.id
+            for node in plan.nodes
+            if node.stage.label == "embed"
+            for clip in node.params["audio"].batch.clips
+        ]
+        assert sorted(name for name in heard if name in own) == names
+        sizes = zip(plan.nodes, demands(plan), strict=True)
+        read.append(
+            sum(sum(own.inputs) for node, own in sizes if node.stage.name == "score_vectors")
+        )
+    assert read[1] < 6.5 * read[0]  # four times the list; models × tests would be sixteen
+
+
+def test_plain_cosine_needs_no_background(plant, evaluate, random):
+    listed(plant("own", 6, 3), 2, random)
+    given = config() | {"corpus": {"path": "own"}}
+    assert evaluate(given).eer.notnull().all()
+    given["system"]["mine"]["subtract_mean"] = True
+    with pytest.raises(daskspk.DaskspkError, match="no background speakers"):
+        evaluate(given)
+
+
+def test_calibration_by_quality_beats_any_linear_one(plant, evaluate):
+    plant("own", 40, 7), plant("other", 120, 6)
+    given = config(subtract_mean=True, calibration=["none", "quality"])
+    cube = evaluate(given | {"protocol": {"enrol": 1}}, out="out").squeeze()
+    raw = open_results("out", "scores")
+    plain, is_target = raw.score.values[0].ravel(), raw.is_target.values
+    best = scipy.optimize.minimize(lambda w: cllr(w[0] * plain + w[1], is_target), [1, 0]).fun
+    assert cube.cllr[1] < best - 0.005
+    assert cube.cllr_calibrated[1] == cube.cllr[1]
+    assert np.isnan(cube.cllr_calibrated[0])
+
+
+@pytest.mark.parametrize("point", ["sre08", "sre10", "voxceleb", "kaldi"])
+def test_every_named_min_dcf_has_intervals_and_compares(point, plant, evaluate, cli):
+    plant("own", 12, 5), plant("other", 6, 2)
+    name, given = f"min_dcf_{point}", config(subtract_mean=[False, True])
+    costs = {"sre08": (0.01, 10), "sre10": (0.001, 1), "voxceleb": (0.05, 1), "kaldi": (0.01, 1)}
+    metrics = dict(zip(("p_target", "c_miss"), costs[point], strict=True))
+    cube = evaluate(given | {"protocol": {"enrol": 2}, "metrics": metrics}, out="out")
+    for end in ("", "_low", "_high", "_pooled_low"):
+        np.testing.assert_array_equal(cube[name + end], cube["min_dcf" + end])
+    named, own = (daskspk.compare("out", metric=each) for each in (name, "min_dcf"))
+    np.testing.assert_array_equal(named.p_value, own.p_value)
+    conclusion = cli("show", "out", "--metric", name, "--intervals").splitlines()[-1]
+    assert cube[name].attrs["title"] in conclusion
+    assert "EER" not in conclusion
