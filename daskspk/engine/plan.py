@@ -4,20 +4,26 @@ import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, product
+from itertools import chain, groupby
 
 from daskspk.conditions.base import Condition
 from daskspk.conditions.batch import noise_draws
+from daskspk.conditions.grid import conditions_of
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Node, walk
 from daskspk.metrics.base import Metric
+from daskspk.metrics.signal import SignalMetric
 from daskspk.results.cells import cell, pool
+from daskspk.results.quality import quality_cell
 from daskspk.results.trials import listed
 from daskspk.settings import Experiment
+from daskspk.systems.audio import FrontEnd
+from daskspk.systems.base import Recogniser
 from daskspk.systems.catalogue import System
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.fusion import CALIBRATION, train_regression
 from daskspk.systems.imported import Imported
+from daskspk.systems.quality import quality, variable_of
 
 type ImportedScores = Mapping[tuple[int, str, Condition], Node]  # by seed, system and condition
 
@@ -29,6 +35,7 @@ class Inputs:
     experiment: Experiment
     systems: list[System]
     metrics: tuple[Metric, ...]
+    measures: tuple[SignalMetric, ...]
     datasets: dict[int, list[Dataset]]  # by seed, then by fold
     imported: ImportedScores
     packs: list[str]  # the keys of the decoded audio
@@ -43,7 +50,10 @@ class Repeat:
     trials: Node
     mixtures: dict[Condition, list[Node]]
     cells: dict[tuple[str, Condition], Node] = field(default_factory=dict)
-    pooled: dict[tuple[str, str], Node] = field(default_factory=dict)  # by system and channel
+    # By system, and by the clean condition of their channel and duration.
+    pooled: dict[tuple[str, Condition], Node] = field(default_factory=dict)
+    # By system, or under None for the audio before any enhancer.
+    quality: dict[tuple[str | None, Condition], Node] = field(default_factory=dict)
     systems: dict[str, list[System]] = field(default_factory=dict)  # with each fold's sizes
 
 
@@ -54,12 +64,17 @@ class Plan:
     repeats: dict[int, Repeat] = field(default_factory=dict)
     records: list[Node] = field(default_factory=list)  # of the training mixtures
 
+    @property
+    def first(self) -> Dataset:
+        """Of the first seed and fold, for what all of them share."""
+        return next(iter(self.repeats.values())).folds[0]
+
     @cached_property
     def targets(self) -> list[Node]:
         found: list[Node] = []
         for repeat in self.repeats.values():
             found += [repeat.trials, *repeat.cells.values(), *repeat.pooled.values()]
-            found += chain.from_iterable(repeat.mixtures.values())
+            found += chain(repeat.quality.values(), *repeat.mixtures.values())
         return found + self.records
 
     @cached_property
@@ -72,16 +87,14 @@ class Plan:
 
     def figures_of(self, system: str) -> Iterator[Node]:
         for repeat in self.repeats.values():
-            yield from (repeat.cells[system, condition] for condition in self.conditions)
-            yield from (repeat.pooled[system, c] for c in self.inputs.experiment.channel.test)
+            for nodes in (repeat.cells, repeat.pooled):
+                yield from (nodes[system, c] for c in self.conditions if (system, c) in nodes)
 
-
-def conditions_of(experiment: Experiment) -> list[Condition]:
-    noise = experiment.noise
-    grid = [(None, float("inf")), *product(noise.test, sorted(noise.snr))]
-    return [
-        Condition(name, snr, channel) for channel in experiment.channel.test for name, snr in grid
-    ]
+    @cached_property
+    def pools(self) -> dict[Condition, list[Condition]]:
+        """For each clean condition, the noisy ones of its channel and duration, or else itself."""
+        runs = [list(own) for _, own in groupby(self.conditions, lambda c: (c.channel, c.duration))]
+        return {clean: sorted(noisy) or [clean] for clean, *noisy in runs}
 
 
 def make_plan(inputs: Inputs) -> Plan:
@@ -92,10 +105,11 @@ def make_plan(inputs: Inputs) -> Plan:
                 noise_draws(batch=part.batch) for fold in folds for part in fold.tests(condition)
             ]
             for condition in plan.conditions
-            if condition.noise
+            if condition.noise or folds[0].tests(condition)[0].batch.records
         }
         trials = listed([fold.protocol.trials for fold in folds])
         repeat = plan.repeats[seed] = Repeat(folds, trials, records)
+        _add_quality(repeat, None, FrontEnd(folds[0].rate.audio), plan)
         for system in inputs.systems:
             try:
                 _add_system(repeat, system, plan)
@@ -138,7 +152,16 @@ def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
         repeat.cells[name, condition] = cell(
             scores=list(chain(*parts)), calibrations=calibrations, **shared
         )
-    for channel in experiment.channel.test:
-        noisy = sorted(c for c in plan.conditions if c.noise and c.channel == channel)
-        cells = [repeat.cells[name, c] for c in noisy or [Condition(channel=channel)]]
-        repeat.pooled[name, channel] = pool(cells=cells, **shared)
+    for clean, members in plan.pools.items():
+        repeat.pooled[name, clean] = pool(cells=[repeat.cells[name, c] for c in members], **shared)
+    if isinstance(first := folds[0][0], Recogniser):
+        _add_quality(repeat, name, first.front, plan)
+
+
+def _add_quality(repeat: Repeat, name: str | None, front: FrontEnd, plan: Plan) -> None:
+    measures = plan.inputs.measures
+    for condition in plan.conditions if measures else ():
+        parts = [n for fold in repeat.folds for n in quality(fold, front, condition, measures)]
+        repeat.quality[name, condition] = quality_cell(
+            parts=parts, trials=repeat.trials, measures=list(map(variable_of, measures))
+        )
