@@ -5,23 +5,27 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from daskspk.arrays import Array
+from daskspk.conditions.base import CLEAN, Condition
 from daskspk.corpus.development import crosses_recordings
 from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.metrics.calibration import as_across_recordings, train_calibration
 from daskspk.results.trials import FUSION, IS_TARGET, TEST_SPEAKER, TRIAL_TEST, listed
 from daskspk.store import Artefact, arrays_of
-from daskspk.systems.dataset import Dataset
+from daskspk.systems.dataset import Dataset, TestSet
 from daskspk.systems.fusion import CALIBRATION, MAX_OBSERVATIONS
 from daskspk.systems.vector_scores import TERMS, VectorScorer
 
 
 def train_quality(scorer: Callable[[Dataset], VectorScorer], data: Dataset) -> Node:
     """From `TERMS` to log-likelihood ratios, learnt on the development trials."""
-    folds = [
-        scorer(fold).blocks(fold, fold.in_training_noise(CALIBRATION.copies, varied=False))
-        for fold in data.development
-    ]
+    crops = [Condition(duration=seconds) for seconds in data.experiment.protocol.test_seconds]
+
+    def test_sets(fold: Dataset) -> list[TestSet]:
+        noisy = fold.in_training_noise(CALIBRATION.copies, varied=False)
+        return [*noisy, *(fold.test_set(crop) for crop in crops if crop != CLEAN)]
+
+    folds = [scorer(fold).blocks(fold, test_sets(fold)) for fold in data.development]
     trials = [fold.protocol.trials for fold in data.development]
     crossing = crosses_recordings(data.protocol.trials)
     return estimate_quality(

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from daskspk.arrays import Array
-from daskspk.conditions.base import CLEAN, Condition
+from daskspk.conditions.base import CLEAN
 from daskspk.corpus.protocol import Pairs
 from daskspk.graph.batching import stable_batches
 from daskspk.graph.cost import FLOPS, Cost, Shape, joined
@@ -21,7 +21,7 @@ from daskspk.models import cohort as kernels
 from daskspk.models.plda import SpeakerSums
 from daskspk.results.trials import FUSION
 from daskspk.store import SCORES, Artefact, Variable, arrays_of
-from daskspk.systems.audio import FrontEnd
+from daskspk.systems.audio import Audio, FrontEnd
 from daskspk.systems.dataset import Dataset, TestSet
 from daskspk.systems.score_norm import COHORT, Norm, impostors, in_turns, normalise_scores
 from daskspk.systems.trained import FORMS, VECTORS, gather, pick
@@ -104,36 +104,64 @@ class VectorScorer:
 
     def blocks(self, data: Dataset, test_sets: Sequence[TestSet]) -> Iterator[list[Block]]:
         """For each test set, its scores before any calibration."""
-        trials, parts = data.protocol.trials, self.trained.parts
+        trials, trained = data.protocol.trials, self.trained
         tests = [part.utterances for part in data.tests(CLEAN)]
         ends = list(accumulate(map(len, tests), initial=0))
         most = len(trials.models) / MODELS_PER_TEST if trials.pairs else 0
         runs = stable_batches(
             range(len(tests)), lambda i: tests[i][0].id, lambda i: len(tests[i]), most
         )
-        enrolled = {
-            c: self._enrol(data, c) for c in dict.fromkeys(s.enrolled_in for s in test_sets)
-        }
+        enrolled = {}
+        for condition in dict.fromkeys(each.enrolled_in for each in test_sets):
+            models = trained.enrol_all(data, self.front, trials.models, condition)
+            enrolled[condition] = models, self.by_model(models, [m.speaker for m in trials.models])
         for batches, condition in test_sets:
-            (models, by_model), blocks = enrolled[condition], []
+            blocks = []
             for run in runs:
-                start, stop = ends[run[0]], ends[run[-1] + 1]
-                pairs = trials.pairs and trials.pairs.within(start, stop)
-                vectors = [
-                    self.trained.embed(data.audio(batches[i].batch, self.front)) for i in run
-                ]
-                node = score_vectors(vectors=vectors, models=models, pairs=pairs, **parts)
-                by_test = None
-                if self.cohort_models:
-                    by_test = cohort_of_vectors(
-                        vectors=vectors, cohort=self.cohort_models, top=self.top, **parts
-                    )
-                if by_model or by_test:
-                    sides = {"by_model": by_model, "by_test": by_test}
-                    node = normalise_scores(scores=node, pairs=pairs, n_tests=stop - start, **sides)
+                pairs = trials.pairs and trials.pairs.within(ends[run[0]], ends[run[-1] + 1])
+                audio = [data.audio(batches[i].batch, self.front) for i in run]
                 counts = [len(own.tests) for i in run if (own := data.pairs[i])]
-                blocks.append(Block(node, vectors, models, pairs, counts))
+                blocks.append(self._block(audio, *enrolled[condition], pairs, counts))
             yield blocks
+
+    def score(
+        self, audio: Audio, models: Sequence[Node], by_model: Node | None, pairs: Pairs | None
+    ) -> Node:
+        """Of one batch of tests."""
+        return self._by_batch(self._block([audio], models, by_model, pairs, []))[0]
+
+    def by_model(self, models: Sequence[Node], speakers: Sequence[str]) -> Node | None:
+        """The `COHORT` of blocks of models, which are of those speakers; for Z-norm."""
+        if not self.cohort_vectors:
+            return None
+        numbers = {name: number for number, name in enumerate(self.cohort_speakers)}
+        shared = {
+            "cohort": self.cohort_vectors,
+            "impostors": np.array([numbers[name] for name in self.cohort_speakers], np.int32),
+            "speakers": np.array([numbers.get(name, -1) for name in speakers], np.int32),
+        }
+        parts = [
+            cohort_of_forms(models=models[: n + 1], top=self.top, **shared, **self.trained.parts)
+            for n in range(len(models))
+        ]
+        return gather(parts=parts) if parts[1:] else parts[0]
+
+    def _block(
+        self,
+        audio: Sequence[Audio],
+        models: Sequence[Node],
+        by_model: Node | None,
+        pairs: Pairs | None,
+        trials: Sequence[int],
+    ) -> Block:
+        vectors, parts, by_test = [*map(self.trained.embed, audio)], self.trained.parts, None
+        node = score_vectors(vectors=vectors, models=models, pairs=pairs, **parts)
+        if cohort := self.cohort_models:
+            by_test = cohort_of_vectors(vectors=vectors, cohort=cohort, top=self.top, **parts)
+        if by_model or by_test:
+            sides = {"by_model": by_model, "by_test": by_test}
+            node = normalise_scores(scores=node, pairs=pairs, n_tests=sum(map(len, audio)), **sides)
+        return Block(node, vectors, models, pairs, trials)
 
     def _by_batch(self, block: Block) -> list[Node]:
         node = block.scores
@@ -143,23 +171,6 @@ class VectorScorer:
             return [node]
         spans = pairwise(accumulate(block.trials, initial=0))
         return [some_scores(scores=node, start=start, stop=stop) for start, stop in spans]
-
-    def _enrol(self, data: Dataset, condition: Condition) -> tuple[list[Node], Node | None]:
-        own = data.protocol.trials.models
-        models = self.trained.enrol_all(data, self.front, own, condition)
-        if not self.cohort_vectors:
-            return models, None
-        numbers = {name: number for number, name in enumerate(self.cohort_speakers)}
-        shared = {
-            "cohort": self.cohort_vectors,
-            "impostors": np.array([numbers[name] for name in self.cohort_speakers], np.int32),
-            "speakers": np.array([numbers.get(model.speaker, -1) for model in own], np.int32),
-        }
-        parts = [
-            cohort_of_forms(models=models[: n + 1], top=self.top, **shared, **self.trained.parts)
-            for n in range(len(models))
-        ]
-        return models, gather(parts=parts) if parts[1:] else parts[0]
 
 
 def _speaker_means(

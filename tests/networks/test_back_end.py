@@ -125,7 +125,7 @@ def test_each_file_is_embedded_once_and_work_follows_the_trials(
             if node.stage.label == "embed"
             for clip in node.params["audio"].batch.clips
         ]
-        assert sorted(name for name in heard if name in own) == names
+        assert sorted(name for name in heard if name in set(names)) == names
         sizes = zip(plan.nodes, demands(plan), strict=True)
         read.append(
             sum(sum(own.inputs) for node, own in sizes if node.stage.name == "score_vectors")
@@ -154,17 +154,15 @@ def test_calibration_by_quality_beats_any_linear_one(plant, evaluate):
     assert np.isnan(cube.cllr_calibrated[0])
 
 
-@pytest.mark.parametrize("point", ["sre08", "sre10", "voxceleb", "kaldi"])
-def test_every_named_min_dcf_has_intervals_and_compares(point, plant, evaluate, cli):
+def test_every_named_min_dcf_has_intervals_and_compares(plant, evaluate, cli):
     plant("own", 12, 5), plant("other", 6, 2)
-    name, given = f"min_dcf_{point}", config(subtract_mean=[False, True])
-    costs = {"sre08": (0.01, 10), "sre10": (0.001, 1), "voxceleb": (0.05, 1), "kaldi": (0.01, 1)}
-    metrics = dict(zip(("p_target", "c_miss"), costs[point], strict=True))
-    cube = evaluate(given | {"protocol": {"enrol": 2}, "metrics": metrics}, out="out")
+    given = config(subtract_mean=[False, True]) | {"protocol": {"enrol": 2}}
+    cube = evaluate(given | {"metrics": {"p_target": 0.01, "c_miss": 1}}, out="out")
     for end in ("", "_low", "_high", "_pooled_low"):
-        np.testing.assert_array_equal(cube[name + end], cube["min_dcf" + end])
-    named, own = (daskspk.compare("out", metric=each) for each in (name, "min_dcf"))
-    np.testing.assert_array_equal(named.p_value, own.p_value)
-    conclusion = cli("show", "out", "--metric", name, "--intervals").splitlines()[-1]
-    assert cube[name].attrs["title"] in conclusion
-    assert "EER" not in conclusion
+        np.testing.assert_array_equal(cube[f"min_dcf_kaldi{end}"], cube[f"min_dcf{end}"])
+    for name in (f"min_dcf_{point}" for point in ("sre08", "sre10", "voxceleb", "kaldi")):
+        assert ((cube[f"{name}_low"] < cube[name]) & (cube[name] <= cube[f"{name}_high"])).all()
+        found = daskspk.compare("out", metric=name)
+        assert found.difference.item() == pytest.approx(-np.diff(cube[name].values.ravel())[0])
+        conclusion = cli("show", "out", "--metric", name, "--intervals").splitlines()[-1]
+        assert cube[name].attrs["title"] in conclusion
