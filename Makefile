@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint docs wheel-demo services faults benchmark
+.PHONY: demo test lint docs wheel-demo services networks faults benchmark
 
 demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
@@ -32,6 +32,9 @@ wheel-demo:
 
 # An S3 server for the tests, which skip what needs one until it is here.
 services: .services/bin/weed
+
+# PyTorch and the libraries of pretrained networks: 3 GB. The tests skip what needs them until then.
+networks: .venv/has-neural .venv/has-speechbrain
 
 faults: .venv/has-test services
 	$(BIN)/python tests/clusters/faults.py

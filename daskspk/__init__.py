@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from daskspk.errors import DaskspkError
 
 if TYPE_CHECKING:
-    from daskspk import enhance, extend, metrics, report, sparse, testing
+    from daskspk import enhance, extend, metrics, networks, report, sparse, testing
     from daskspk.api.comparison import compare, scorecard
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
@@ -25,6 +25,7 @@ __all__ = [
     "export",
     "extend",
     "metrics",
+    "networks",
     "open_cube",
     "open_dictionaries",
     "open_features",
