@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import signal
+import tomllib
 import tracemalloc
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -262,3 +264,34 @@ def test_plug_ins_take_batches(experiment, evaluate):
     assert not cube.failure.values[1]
     assert "another vector in a batch than alone" in cube.failure.values[2]
     assert "must return a vector for each" in cube.failure.values[3]
+
+
+def test_the_page_s_examples(root, experiment, speech, transformers, capsys):
+    page = (root / "docs/networks.md").read_text()
+    tables = tomllib.loads("\n".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
+    assert len(resolve(load(experiment | tables, systems=list(tables["system"])))) == 4
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], found := {"waveform": speech[0]})
+    assert capsys.readouterr().out == "16000 768 160\n"
+    again = Network(**json.loads(json.dumps(found["description"])))
+    np.testing.assert_allclose(again(speech[0], RATE), found["vectors"][0], atol=1e-5)
+    assert all(f"`{name}`" in page for name in [*NETWORKS, *Network.model_fields])
+
+
+def test_the_voxceleb_configs(root, evaluate, onnx_model, write_audio, random):
+    """On a stand-in with VoxCeleb's and MUSAN's layouts."""
+    shutil.copytree(root / "configs", "configs")
+    onnx_model("model.onnx")
+    names = [f"id1000{speaker}/video{take}/00001.wav" for speaker in range(3) for take in "ab"]
+    for name in names:
+        write_audio(f"data/voxceleb1/wav/{name}", random.normal(0, 0.1, 8000), RATE)
+    for kind in ("noise", "music", "speech"):
+        write_audio(
+            f"data/musan/{kind}/source/{kind}-0000.wav", random.normal(0, 0.1, 40_000), RATE
+        )
+    trials = "".join(f"{int(a[:7] == b[:7])} {a} {b}\n" for a, b in combinations(names, 2))
+    for name in ("veri_test2", "list_test_all2", "list_test_hard2"):
+        Path(f"data/voxceleb1/{name}.txt").write_text(trials)
+    for letter in "oeh":
+        cube = evaluate(f"configs/voxceleb1-{letter}.toml", models=["model.onnx"])
+        assert (cube.n_target, cube.n_nontarget, cube.sizes["noise"]) == (3, 12, 3)
+        np.testing.assert_array_equal(cube.min_dcf, cube.min_dcf_kaldi)
