@@ -22,15 +22,12 @@ from daskspk.metrics import eer
 from daskspk.networks import Network
 
 WHISPER = {"model": "openai/whisper-tiny", "layers": [1, 2], "pad": True}
-WAV2VEC2 = {"model": "facebook/wav2vec2-base-960h", "layers": [1, 2, 3]}
 # The network, the files' seconds (None for AN4's own, of about 2.7), and speakers × files.
 CASES = {
     "whisper-short": (WHISPER, None, 10, 5),
     "whisper-long": (WHISPER, 15, 20, 3),
-    "unpadded-short": (WHISPER | {"pad": False}, None, 45, 13),
-    "unpadded-long": (WHISPER | {"pad": False}, 15, 50, 3),
-    "wav2vec2-short": (WAV2VEC2, None, 10, 5),
-    "wav2vec2-long": (WAV2VEC2, 15, 4, 3),
+    "unpadded-short": (WHISPER | {"pad": False}, None, 36, 13),
+    "unpadded-long": (WHISPER | {"pad": False}, 15, 36, 3),
 }
 EXPERIMENT = """
 task = "verification"

@@ -15,13 +15,12 @@ from transformers import AutoFeatureExtractor, AutoModel
 def main(folder, name, layers, pad):
     torch.set_num_threads(2)
     extractor, model = AutoFeatureExtractor.from_pretrained(name), AutoModel.from_pretrained(name)
-    if whisper := model.config.model_type == "whisper":
-        model, table = model.encoder, model.encoder.embed_positions.weight
+    model, table = model.encoder, model.encoder.embed_positions.weight
 
     def embed(path):
         waveform, rate = soundfile.read(path, dtype="float32")
         frames, options = -(-len(waveform) // 320), {}
-        if whisper and pad == "False":
+        if pad == "False":
             model.config.max_source_positions, options = frames, {"max_length": 320 * frames}
             model.embed_positions = torch.nn.Embedding.from_pretrained(table[:frames])
         inputs = extractor(waveform, sampling_rate=rate, return_tensors="pt", **options)
