@@ -9,6 +9,7 @@ from daskspk.arrays import Array
 from daskspk.metrics.base import Metric, ScoredTrials
 from daskspk.metrics.calibration import actual_dcf, cllr
 from daskspk.metrics.identification import hits
+from daskspk.seeding import generator
 
 
 class Accuracy(Metric):
@@ -63,7 +64,21 @@ class MinDcf(Metric):
         return float(trials.roc.min_dcf(**(self.point or trials.costs)))
 
     def draws(self, trials: ScoredTrials) -> Array:
-        return np.asarray(trials.drawn_roc.min_dcf(**(self.point or trials.costs)))
+        """With doubt of about one false alarm, which no weighting of the same trials can show.
+
+        Where few non-target trials meet a low prior, the best threshold lies just above the
+        highest of them, so the figure is too low. That bias is common to all systems and cells.
+        """
+        point = self.point or trials.costs
+        miss, false_alarm = (
+            point["c_miss"] * point["p_target"],
+            point["c_fa"] * (1 - point["p_target"]),
+        )
+        one = false_alarm / min(miss, false_alarm) / np.count_nonzero(~trials.labels)
+        drawn = np.asarray(trials.drawn_roc.min_dcf(**point))
+        seeds = "common", round(self(trials), 4)
+        doubt = sum(generator("false alarm", seed).normal(size=len(drawn)) for seed in seeds)
+        return np.asarray(drawn + min(1.1 * one, 0.35) * doubt)
 
     def attributes(self, costs: Mapping[str, float]) -> dict[str, Any]:
         normaliser = "min(c_miss * p_target, c_fa * (1 - p_target))"

@@ -10,6 +10,10 @@ import daskspk
 from daskspk.api.runs import planning
 from daskspk.engine.estimates import demands
 from daskspk.metrics import cllr
+from daskspk.metrics.base import ScoredTrials
+from daskspk.metrics.bootstrap import Bootstrap, speaker_weights
+from daskspk.metrics.intervals import interval
+from daskspk.results.metrics import built_in_metrics
 from daskspk.store.results import open_results
 from daskspk.systems import dataset, vector_scores, vector_stages
 
@@ -166,3 +170,19 @@ def test_every_named_min_dcf_has_intervals_and_compares(plant, evaluate, cli):
         assert found.difference.item() == pytest.approx(-np.diff(cube[name].values.ravel())[0])
         conclusion = cli("show", "out", "--metric", name, "--intervals").splitlines()[-1]
         assert cube[name].attrs["title"] in conclusion
+
+
+@pytest.mark.parametrize("name", ["min_dcf_kaldi", "min_dcf_sre10"])
+def test_intervals_hold_where_one_false_alarm_is_costly(name, random):
+    """Normal scores, whose true minDCF is known. The bootstrap alone often misses it."""
+    metric, levels, covered = built_in_metrics()[name], np.linspace(-5, 12, 5000), 0
+    odds = (1 - metric.point["p_target"]) / metric.point["p_target"]
+    truth = (scipy.special.ndtr(levels - 3) + odds * scipy.special.ndtr(-levels)).min()
+    tests, models = np.repeat(np.arange(20), 100), np.tile(np.arange(20), 100)
+    bootstrap = Bootstrap(speaker_weights(list(map(str, range(20)))), tests, models)
+    for _ in range(60):
+        scores = [random.normal(size=len(tests)) + 3 * (tests == models)]
+        trials = ScoredTrials(scores.copy, tests == models, tests, np.arange(20), bootstrap, {})
+        low, high = interval(metric(trials), metric.draws(trials), speakers=20, targets=100)
+        covered += low <= truth <= high
+    assert covered >= 54
