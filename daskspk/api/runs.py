@@ -13,7 +13,7 @@ from daskspk.api.estimate import RunEstimate
 from daskspk.api.progress import shown
 from daskspk.engine import run as engine
 from daskspk.engine.check_report import CheckReport, check_report
-from daskspk.engine.dask.cluster import Cluster, Workers
+from daskspk.engine.dask.cluster import Cluster, Workers, workers_for
 from daskspk.engine.dask.driver import missing, with_retries
 from daskspk.engine.estimates import estimate
 from daskspk.engine.preparation import Prepared, Request, prepare
@@ -28,6 +28,7 @@ from daskspk.settings import Experiment
 from daskspk.settings.loading import Config, file_of, load
 from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
+from daskspk.systems.catalogue import networks_in
 from daskspk.systems.recipes import NETWORKS
 
 
@@ -90,6 +91,9 @@ def run_to(
     progress: Progress | bool | None = None,
 ) -> xr.Dataset:
     """`evaluate`, once its arguments are checked."""
+    if client is None and workers is None:
+        networks = networks_in(system.back_end for system in request.systems)
+        workers = workers_for({repr(network): network for network in networks}.values())
     with (
         shown(progress) as display,
         Journal(to.store, to.out, display) as journal,

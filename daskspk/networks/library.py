@@ -37,6 +37,7 @@ class Library(ABC):
 
     extra: ClassVar[str]  # of daskspk, which installs it
     packages: ClassVar[tuple[str, ...]]  # the first one's release goes into keys
+    memory: ClassVar[float] = 6e8  # bytes that importing it takes
 
     @abstractmethod
     def needed(self, network: Description, names: Sequence[str]) -> list[str]:

@@ -90,11 +90,16 @@ class Network(Description):
             return runner.shortest
 
     @property
+    def memory(self) -> float:
+        """The bytes that its library and its weights take in each process that runs it."""
+        return self.pinned().toolkit.memory + self.files.size
+
+    @property
     def identity(self) -> list[Any]:
         """For keys, which do not depend on where the files lie."""
         own = self.pinned()
         settings = own.model_dump(exclude={"model", "trust_code"})
-        return [settings, source_digest(__name__), _release(own.toolkit.packages[0])]
+        return [settings, source_digest(__name__), release(own.toolkit.packages[0])]
 
     @property
     def toolkit(self) -> Library:
@@ -191,7 +196,7 @@ def _library_of(names: Sequence[str]) -> str:
 
 
 @cache
-def _release(package: str) -> str:
-    """onnxruntime is also published as onnxruntime-gpu."""
+def release(package: str) -> str:
+    """Empty if it is not installed. onnxruntime is also published as onnxruntime-gpu."""
     found = (each for name in (package, f"{package}-gpu") for each in distributions(name=name))
     return next((each.version for each in found), "")

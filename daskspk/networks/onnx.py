@@ -26,6 +26,7 @@ NEMO_MULTIPLE = 16  # it pads its frames to a multiple of this
 
 class Onnx(Library):
     extra, packages = "onnx", ("onnxruntime", "kaldi_native_fbank")
+    memory = 5e7
 
     def needed(self, network: Description, names: Sequence[str]) -> list[str]:
         chosen = _file(network, names)

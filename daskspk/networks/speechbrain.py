@@ -20,7 +20,7 @@ ENHANCER_WINDOW = 15.0
 _LAYERS = "ECAPA_TDNN|Xvector|ResNet|MetricGAN|MetricGAN_U|EnhanceResnet|dual_path|conv_tasnet"
 SAFE_TAG = re.compile(
     rf"""
-    !(ref|copy|tuple)
+    !(ref|copy|tuple) | tag:yaml\.org,2002:(str|int|float|bool|null)
     | !(new|name):(
         torch\.nn
         | speechbrain\.(lobes\.features|lobes\.models\.({_LAYERS})|nnet\.\w+|processing\.features)

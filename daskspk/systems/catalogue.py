@@ -82,6 +82,15 @@ def pinned(systems: Iterable[System]) -> list[System]:
     return [replace(system, back_end=of(system.back_end)) for system in systems]
 
 
+def networks_in(back_ends: Iterable[BackEnd]) -> Iterator[Network]:
+    for back_end in back_ends:
+        if isinstance(back_end, Fusion):
+            yield from networks_in(back_end.back_ends.values())
+        enhancer = getattr(getattr(back_end, "enhancer", None), "network", None)
+        found = enhancer, getattr(back_end, "embedder", None)
+        yield from (each for each in found if isinstance(each, Network))
+
+
 def _variants(
     name: str, experiment: Experiment, components: Components, within: tuple[str, ...] = ()
 ) -> Iterator[System]:

@@ -117,7 +117,8 @@ def _embedding(audio: Audio, seconds: float, working: float = 0) -> Cost:
 def _network_cost(audio: Audio, network: Network) -> Cost:
     weights = network.files.size
     activations = 1e7 * min(audio.batch.longest, network.window or 0)
-    return _embedding(audio, weights / 2 * FRAMES_PER_SECOND / FLOPS, weights + activations)
+    own = _embedding(audio, weights / 2 * FRAMES_PER_SECOND / FLOPS, network.memory + activations)
+    return own + Cost(least=network.memory)
 
 
 @stage("embed", cost=_network_cost)

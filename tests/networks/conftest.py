@@ -23,6 +23,7 @@ embedding_model: !new:speechbrain.lobes.models.ECAPA_TDNN.ECAPA_TDNN
     channels: [32, 32, 32, 32, 96]
     activation: !name:torch.nn.LeakyReLU
     lin_neurons: 48
+label_encoder: !new:speechbrain.dataio.encoder.CategoricalEncoder
 modules:
     compute_features: !ref <compute_features>
     mean_var_norm: !ref <mean_var_norm>
@@ -30,7 +31,9 @@ modules:
 pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
     loadables:
         embedding_model: !ref <embedding_model>
+        label_encoder: !ref <label_encoder>
     paths:
+        label_encoder: !ref <pretrained_path>/label_encoder.txt
         embedding_model: !ref <pretrained_path>/embedding_model.ckpt
 """
 
@@ -92,7 +95,11 @@ def speechbrain_model(extra, tmp_path_factory):
             text
         )
         for name, module in load_hyperpyyaml(text)["pretrainer"].loadables.items():
-            torch.save(module.state_dict(), folder / f"{name}.ckpt")
+            if name == "label_encoder":
+                module.update_from_iterable("ab")
+                module.save(folder / f"{name}.txt")
+            else:
+                torch.save(module.state_dict(), folder / f"{name}.ckpt")
         return folder
 
     return save

@@ -1,7 +1,7 @@
 """Reaching Dask workers: a given client, a scheduler's address, a profile, or this machine."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,13 @@ from daskspk.errors import DaskspkError, counted, some
 from daskspk.graph.node import Node
 from daskspk.networks import Network
 from daskspk.networks.gpus import VISIBLE, gpu_names
-from daskspk.networks.network import lacking
+from daskspk.networks.network import KEPT_LOADED, release
 from daskspk.paths import Place, is_url
 from daskspk.store import Store
 
 type Cluster = Client | Place | None
+
+WORKER_BESIDE_NETWORKS = 1.5e9  # bytes: its libraries, its cache, activations, and Dask's margin
 
 
 class Workers(ExitStack):
@@ -122,13 +124,16 @@ class Workers(ExitStack):
         """See that the workers have its library and its files, and find them any GPUs."""
         client, library = self.client(), network.toolkit
         if self.is_remote:
-            answers = preflight.on_workers(client, lacking, library.packages)
-            if without := [where for where, absent in answers.items() if absent]:
+            ours = release(package := library.packages[0])
+            theirs = preflight.on_workers(client, release, package)
+            if others := [where for where, own in theirs.items() if own != ours]:
                 raise DaskspkError(
-                    f"{some(without, 3)} cannot run {network.model}; there, "
-                    f"pip install 'daskspk[{library.extra}]'"
+                    f"{some(others, 3)} cannot run {network.model}; there, pip install "
+                    f"'daskspk[{library.extra}]' {package}=={ours}"
                 )
             upload(network.files, self.store)  # workers may come later, and on other machines
+        elif not network.files.are_here:
+            raise DaskspkError(f"{network.model} changed during the run; run the command again")
         else:
             for number, name in enumerate(gpu_names()):
                 client.register_plugin(Offer(number, GPU, {VISIBLE: name}))
@@ -146,6 +151,12 @@ class Workers(ExitStack):
     def _present(client: Client) -> dict[str, Any]:
         workers: dict[str, Any] = client.scheduler_info(n_workers=-1)["workers"]
         return workers
+
+
+def workers_for(networks: Collection[Network]) -> int | None:
+    """Fewer local workers than cores, if that many copies of the networks would not fit."""
+    each = WORKER_BESIDE_NETWORKS + sum(sorted(n.memory for n in networks)[-KEPT_LOADED:])
+    return max(1, min(CPU_COUNT, int(MEMORY_LIMIT // each))) if networks else None
 
 
 class _KeepHeap(WorkerPlugin):
