@@ -89,7 +89,7 @@ class CubeLayout:
         if any(fold.by_labels for each in trials for fold in each):
             attributes["speakers_from"] = "labels"
         calibrated = (
-            any(isinstance(s.back_end, Fusion) for s in plan.inputs.systems)
+            any(s.back_end.is_calibrated for s in plan.inputs.systems)
             or experiment.protocol.development
         )
         metrics = {

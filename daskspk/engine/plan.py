@@ -22,7 +22,7 @@ from daskspk.systems.audio import FrontEnd
 from daskspk.systems.base import Recogniser
 from daskspk.systems.catalogue import System
 from daskspk.systems.dataset import Dataset
-from daskspk.systems.fusion import CALIBRATION, Fusion, train_regression
+from daskspk.systems.fusion import CALIBRATION, train_regression
 from daskspk.systems.imported import Imported
 from daskspk.systems.quality import quality, variable_of
 from daskspk.systems.thresholds import thresholds_of
@@ -138,7 +138,7 @@ def _add_system(repeat: Repeat, system: System, plan: Plan) -> None:
     experiment, name, seed = plan.inputs.experiment, system.name, repeat.folds[0].seed
     folds = [(system.back_end.sized(fold), fold) for fold in repeat.folds]
     repeat.systems[name] = [replace(system, back_end=own) for own, _ in folds]
-    calibrations: list[Node] | None = [] if isinstance(system.back_end, Fusion) else None
+    calibrations: list[Node] | None = [] if system.back_end.is_calibrated else None
     if isinstance(system.back_end, Imported):
         scores = [[[plan.inputs.imported[seed, name, c]] for c in plan.conditions]]
     else:

@@ -41,7 +41,7 @@ from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
 from daskspk.settings.component import Components
 from daskspk.store import Artefact, StorageError, Store
-from daskspk.systems.catalogue import System, resolve
+from daskspk.systems.catalogue import System, pinned, resolve
 from daskspk.systems.dataset import Dataset
 from daskspk.systems.quality import signal_metrics_of
 
@@ -83,6 +83,7 @@ class Request:
         conditions_of(experiment)  # it refuses a wrong grid
         if len(noise.train) * len(noise.train_snr) > MAX_TRAINING_COPIES:
             raise DaskspkError(f"noise.train × train_snr is over {MAX_TRAINING_COPIES:,} pairs")
+        systems = pinned(systems)
         manifest, rules = read_corpus(experiment.corpus, experiment.protocol), experiment.protocol
         if rules.trials or rules.enrolment:
             with _noting(problems):

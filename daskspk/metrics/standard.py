@@ -9,6 +9,7 @@ from daskspk.arrays import Array
 from daskspk.metrics.base import Metric, ScoredTrials
 from daskspk.metrics.calibration import actual_dcf, cllr
 from daskspk.metrics.identification import hits
+from daskspk.seeding import generator
 
 
 class Accuracy(Metric):
@@ -63,7 +64,21 @@ class MinDcf(Metric):
         return float(trials.roc.min_dcf(**(self.point or trials.costs)))
 
     def draws(self, trials: ScoredTrials) -> Array:
-        return np.asarray(trials.drawn_roc.min_dcf(**(self.point or trials.costs)))
+        """With doubt of about one false alarm, which no weighting of the same trials can show.
+
+        Where few non-target trials meet a low prior, the best threshold lies just above the
+        highest of them, so the figure is too low. That bias is common to all systems and cells.
+        """
+        point = self.point or trials.costs
+        miss, false_alarm = (
+            point["c_miss"] * point["p_target"],
+            point["c_fa"] * (1 - point["p_target"]),
+        )
+        one = false_alarm / min(miss, false_alarm) / np.count_nonzero(~trials.labels)
+        drawn = np.asarray(trials.drawn_roc.min_dcf(**point))
+        seeds = "common", round(self(trials), 4)
+        doubt = sum(generator("false alarm", seed).normal(size=len(drawn)) for seed in seeds)
+        return np.asarray(drawn + min(1.1 * one, 0.35) * doubt)
 
     def attributes(self, costs: Mapping[str, float]) -> dict[str, Any]:
         normaliser = "min(c_miss * p_target, c_fa * (1 - p_target))"
@@ -73,22 +88,29 @@ class MinDcf(Metric):
 class Sre08(MinDcf):
     """Normalised minDCF at the point of NIST SRE 2008."""
 
-    name, title, has_intervals = "min_dcf_sre08", "minDCF, SRE08", False
+    name, title = "min_dcf_sre08", "minDCF, SRE08"
     point: ClassVar = {"p_target": 0.01, "c_miss": 10.0, "c_fa": 1.0}
 
 
 class Sre10(MinDcf):
     """Normalised minDCF at the point of NIST SRE 2010."""
 
-    name, title, has_intervals = "min_dcf_sre10", "minDCF, SRE10", False
+    name, title = "min_dcf_sre10", "minDCF, SRE10"
     point: ClassVar = {"p_target": 0.001, "c_miss": 1.0, "c_fa": 1.0}
 
 
 class VoxCeleb(MinDcf):
     """Normalised minDCF at the point of the VoxCeleb challenges."""
 
-    name, title, has_intervals = "min_dcf_voxceleb", "minDCF, VoxCeleb", False
+    name, title = "min_dcf_voxceleb", "minDCF, VoxCeleb"
     point: ClassVar = {"p_target": 0.05, "c_miss": 1.0, "c_fa": 1.0}
+
+
+class Kaldi(MinDcf):
+    """Normalised minDCF at the point of Kaldi's and WeSpeaker's VoxCeleb recipes."""
+
+    name, title = "min_dcf_kaldi", "minDCF, Kaldi"
+    point: ClassVar = {"p_target": 0.01, "c_miss": 1.0, "c_fa": 1.0}
 
 
 class MinCllr(Metric):
