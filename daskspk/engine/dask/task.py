@@ -1,19 +1,15 @@
 """What one Dask task does. It never raises: it returns a failure, which dependants hand on."""
 
-import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass
-from functools import cache
 from typing import Any, Literal
 
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks)
 from dask.sizeof import sizeof
-from threadpoolctl import ThreadpoolController
 
 from daskspk.errors import DaskspkError
 from daskspk.graph.node import Stage
+from daskspk.graph.threads import one_thread
 from daskspk.graph.utterance import UTTERANCE
 from daskspk.plugins.code import Code
 from daskspk.sources import CODE
@@ -101,7 +97,7 @@ def _compute(job: Job, results: dict[str, Sums | None]) -> Sums | None:
         for name, keys in job.inputs.items()
     }
     start = time.thread_time()
-    with _one_thread():
+    with one_thread():
         values = job.stage.run(job.store, {**job.params, **inputs})
     seconds = {key: spent for each in sums.values() for key, spent in each.seconds.items()}
     seconds[job.key] = (time.thread_time() - start) / len(job.served)
@@ -116,24 +112,3 @@ def _size(sums: Sums) -> int:
     """Dask places tasks, and spills, by size."""
     value = sums.value
     return int(sizeof(list(vars(value).values()) if is_dataclass(value) else value))
-
-
-_lock = threading.Lock()
-_limits: list[Any] = []
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Dask supplies the parallelism. The limit is the process's, so the last task out lifts it."""
-    with _lock:
-        _limits.append(_controller().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _lock:
-            _limits.pop().restore_original_limits()
-
-
-@cache
-def _controller() -> Any:
-    return ThreadpoolController()
