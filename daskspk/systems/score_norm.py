@@ -19,7 +19,7 @@ from daskspk.models import cohort
 from daskspk.seeding import shuffled
 from daskspk.settings.section import Count, Section
 from daskspk.store import SCORES, Artefact, Variable, arrays_of
-from daskspk.systems.audio import FrontEnd
+from daskspk.systems.audio import Audio, FrontEnd
 from daskspk.systems.dataset import Dataset, TestSet
 from daskspk.systems.trained import Trained, pick
 
@@ -61,21 +61,22 @@ class Normalised:
             models, by_model = enrolled[condition]
             found.append([])
             for (batch, _), pairs in zip(batches, data.pairs, strict=True):
-                audio = data.audio(batch, self.front)
-                node, by_test = self.trained.score(audio, models, pairs), None
-                if self.cohort_models:
-                    raw = self.trained.score(audio, self.cohort_models, None)
-                    by_test = cohort_of_tests(scores=raw, n_tests=len(audio), top=self.top)
-                if by_model or by_test:
-                    node = normalise_scores(
-                        scores=node,
-                        pairs=pairs,
-                        n_tests=len(audio),
-                        by_model=by_model,
-                        by_test=by_test,
-                    )
-                found[-1].append(node)
+                found[-1].append(self.score(data.audio(batch, self.front), models, by_model, pairs))
         return found
+
+    def score(
+        self, audio: Audio, models: Sequence[Node], by_model: Node | None, pairs: Pairs | None
+    ) -> Node:
+        """Of one batch of tests. `by_model` is the models' `COHORT`, for Z-norm."""
+        node, by_test = self.trained.score(audio, models, pairs), None
+        if self.cohort_models:
+            raw = self.trained.score(audio, self.cohort_models, None)
+            by_test = cohort_of_tests(scores=raw, n_tests=len(audio), top=self.top)
+        if not (by_model or by_test):
+            return node
+        return normalise_scores(
+            scores=node, pairs=pairs, n_tests=len(audio), by_model=by_model, by_test=by_test
+        )
 
     def _enrol(self, data: Dataset, condition: Condition) -> tuple[list[Node], Node | None]:
         own, speech = data.protocol.trials.models, self.cohort_speech
