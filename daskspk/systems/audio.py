@@ -1,9 +1,9 @@
 """What a stage listens to: a batch of utterances, degraded, resampled and enhanced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import Field
@@ -47,6 +47,14 @@ class FrontEnd:
     rate: Hertz
     spectrum: Spectrum = field(default_factory=Spectrum)
     enhancer: Enhancer | None = None
+
+    def audio(self, batch: Batch, parts: Callable[[], Sequence[Batch]]) -> Audio:
+        """An enhancer whose output is stored works on `parts`, which hold the batch's clips."""
+        enhancer = self.enhancer
+        if enhancer is None or enhancer.spectral:
+            return Audio(batch, self.rate, self.spectrum, cast(SpectralEnhancer | None, enhancer))
+        nodes = [enhanced_audio(audio=Audio(b, self.rate), enhancer=enhancer) for b in parts()]
+        return Audio(batch, self.rate, self.spectrum, None, nodes)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise, product
 from operator import attrgetter
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from daskspk.corpus.clips import Clip
 from daskspk.corpus.development import development_protocols
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.protocol import Model, Pairs, Protocol
-from daskspk.enhance.base import SpectralEnhancer
 from daskspk.errors import DaskspkError
 from daskspk.graph.batching import stable_batches
 from daskspk.graph.node import Node
@@ -28,7 +27,7 @@ from daskspk.seeding import shuffled
 from daskspk.settings import Experiment
 from daskspk.settings.experiment import Trained
 from daskspk.store import fingerprint
-from daskspk.systems.audio import Audio, FrontEnd, enhanced_audio
+from daskspk.systems.audio import Audio, FrontEnd
 from daskspk.systems.rates import Rates
 
 LONGEST_BATCH: Seconds = 600
@@ -172,9 +171,9 @@ class Dataset:
 
     def audio(self, batch: Batch, front: FrontEnd) -> Audio:
         """A batch as a system with that front end takes it in."""
-        enhancer = front.enhancer
-        if enhancer is None or enhancer.spectral:
-            return Audio(batch, front.rate, front.spectrum, cast(SpectralEnhancer | None, enhancer))
+        return front.audio(batch, lambda: self._enhanced_in(batch))
+
+    def _enhanced_in(self, batch: Batch) -> list[Batch]:
         # Back ends batch the same speech in different ways, so the enhancer has batches of its own.
         batches, mixing = [batch], batch.mixing
         if "train" not in batch.draws:
@@ -184,8 +183,7 @@ class Dataset:
             batches = [
                 replace(batch, clips=c, mixing=mixing and mixing.of_size(len(c))) for c in own
             ]
-        nodes = [enhanced_audio(audio=Audio(b, front.rate), enhancer=enhancer) for b in batches]
-        return Audio(batch, front.rate, front.spectrum, None, nodes)
+        return batches
 
     @cached_property
     def _batch_of(self) -> dict[str, tuple[Clip, ...]]:
