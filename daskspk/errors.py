@@ -14,6 +14,14 @@ class SystemFailedWarning(UserWarning):
     """Some cells are NaN. The cube's `failure` coordinate says why."""
 
 
+class NoSpeechError(DaskspkError):
+    """A recording is silent, or has too little speech to score."""
+
+
+class BandwidthWarning(UserWarning):
+    """A recording has a lower sample rate than the one that a saved system was measured at."""
+
+
 class DamagedError(Exception):
     """An artefact of the store has to be made again. Its mark is already gone."""
 

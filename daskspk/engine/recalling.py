@@ -43,6 +43,12 @@ def store_of(out: Place, cube: xr.Dataset) -> str:
     return DEFAULT_STORE
 
 
+def file_behind(out: Place, cube: xr.Dataset) -> list[str]:
+    """The experiment's file, if it had one and that is still there."""
+    noted = results.notes(results.location(out)).get("file")
+    return [file] if noted and Path(file := _follow(noted, out, cube)).is_file() else []
+
+
 def _follow(path: str, out: Place, cube: xr.Dataset) -> str:
     """What lay near the results is looked for near them first, so a copy uses its own files."""
     now = results.location(out)

@@ -45,9 +45,14 @@ def actual_dcf(
     """
     targets, nontargets = split(scores, is_target)
     miss, false_alarm = c_miss * p_target, c_fa * (1 - p_target)
-    threshold = np.log(false_alarm / miss)
+    threshold = bayes_threshold(p_target, c_miss, c_fa)
     cost = miss * np.mean(targets < threshold) + false_alarm * np.mean(nontargets >= threshold)
     return float(cost / min(miss, false_alarm))
+
+
+def bayes_threshold(p_target: float, c_miss: float, c_fa: float) -> float:
+    """The log-likelihood ratio from which it costs less to accept than to reject."""
+    return float(np.log(c_fa * (1 - p_target) / (c_miss * p_target)))
 
 
 def train_calibration(terms: Array, is_target: Array, ridge: float) -> Array:

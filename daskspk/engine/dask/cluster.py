@@ -33,7 +33,7 @@ class Workers(ExitStack):
         super().__init__()
         if count is not None and (count < 1 or cluster is not None):
             raise DaskspkError("give either a cluster, or a number of local workers from one up")
-        self.store, self._progress, self._checked = store, progress, False
+        self.store, self.progress, self._checked = store, progress, False
         self._client = cluster if isinstance(cluster, Client) else None
         self.profile = None if isinstance(cluster, Client) else _profile(cluster, count)
 
@@ -68,13 +68,13 @@ class Workers(ExitStack):
 
     def _check(self, client: Client) -> None:
         if not self._present(client):
-            self._progress.say("Waiting for the first worker.")
+            self.progress.say("Waiting for the first worker.")
         preflight.check_cluster(client, self.store)
         if self.profile and not self.profile.is_standing:
             client.register_plugin(_KeepHeap())
 
     def schedule(self, graph: Graph, wanted: list[Key], report: Report) -> None:
-        watch = Watch(self.client(), self._progress, may_grow=self.is_remote)
+        watch = Watch(self.client(), self.progress, may_grow=self.is_remote)
         on_cluster(self.client(), graph, wanted, report, watch)
 
     def can_see(self, paths: list[str]) -> bool:
