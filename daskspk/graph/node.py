@@ -74,13 +74,17 @@ class Stage:
         return Stage, (function, *list(vars(self).values())[1:-1])  # tasks do not need the cost
 
     def run(self, store: Store, arguments: Mapping[str, Any]) -> Any:
+        """As a task, with a record in the store of what users' code has loaded."""
+        with recording_inputs(store):
+            return self.apply(store, arguments)
+
+    def apply(self, store: Store, arguments: Mapping[str, Any]) -> Any:
         given = {
             name: value.opened(store, arguments[f"{name}."]) if isinstance(value, Source) else value
             for name, value in {**arguments, "store": store}.items()
             if name in self.parameters
         }
-        with recording_inputs(store):
-            return self.function(**given)
+        return self.function(**given)
 
     @property
     def source(self) -> Any:

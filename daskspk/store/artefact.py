@@ -16,6 +16,7 @@ from zict import LRU
 from daskspk.arrays import Array
 from daskspk.errors import DamagedError
 from daskspk.store.keys import fingerprint
+from daskspk.store.memory import MemoryStore
 from daskspk.store.store import Store, reaching
 from daskspk.store.variable import LENGTHS, Variable
 
@@ -33,6 +34,8 @@ class Artefact:
 
     @cached_property
     def mark(self) -> dict[str, Any]:
+        if isinstance(self.store, MemoryStore):
+            return self.store.marks[self.key]
         if (content := self.store.get(f"marks/{self.key}")) is None:
             raise DamagedError(f"{self.key} is not in the store")
         digest, _, text = content.decode(errors="replace").partition("\n")
@@ -63,6 +66,8 @@ class Artefact:
     def rows(self, name: Variable, start: int, stop: int) -> Array:
         """A copy of some rows of an array."""
         metadata = self.mark["arrays"][name]
+        if isinstance(self.store, MemoryStore):
+            return np.array(metadata["values"][start:stop])
         if start == stop:
             return np.empty((0, *metadata["shape"][1:]), metadata["data_type"])
         path, size = f"{self.mark['place']}/{name}", _chunk_rows(metadata)
@@ -81,6 +86,8 @@ class Artefact:
 
     def once(self, name: Variable) -> Array:
         """An array that this process will not ask for again, and so keeps out of the cache."""
+        if isinstance(self.store, MemoryStore):
+            return self[name]
         return self._read(f"{self.mark['place']}/{name}", self.mark["arrays"][name], slice(None))
 
     def split(self, name: Variable) -> list[Array]:

@@ -23,7 +23,7 @@ from zarr.storage import FsspecStore, LocalStore
 from daskspk.errors import DaskspkError
 from daskspk.paths import Place, absolute, filesystem, is_url
 from daskspk.store.keys import fingerprint
-from daskspk.store.variable import Variable
+from daskspk.store.variable import declared
 
 FORMAT = 1
 DEFAULT_STORE = "daskspk-store"
@@ -162,10 +162,7 @@ class Store:
         self.put(f"marks/{key}", f"{fingerprint(text)}\n{text}".encode())
 
     def _write_array(self, place: str, name: str, value: np.ndarray) -> Any:
-        if not isinstance(variable := name, Variable):
-            raise DaskspkError(
-                f'the array "{name}" needs a declaration: return it under a Variable'
-            )
+        variable = declared(name)
         value = value.astype(variable.dtype, copy=False)
         # Zarr pads the last chunk, so the rows are spread evenly.
         rows = -(-len(value) // max(1, -(-value.nbytes // variable.chunk_bytes)))

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from daskspk.errors import DaskspkError
+
 
 class Variable(str):
     """An array's name, with its dimensions and type. Declare it beside the stage that writes it.
@@ -24,6 +26,13 @@ class Variable(str):
 
     def __getnewargs__(self) -> tuple[str, str, str]:  # type: ignore[override]
         return str(self), " ".join(self.dims), self.dtype
+
+
+def declared(name: str) -> Variable:
+    """The name under which a stage has returned an array."""
+    if not isinstance(name, Variable):
+        raise DaskspkError(f'the array "{name}" needs a declaration: return it under a Variable')
+    return name
 
 
 LENGTHS = Variable("lengths", "utterance", "int64", "how many rows each utterance has")

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, InstanceOf
 
 from daskspk.arrays import Array, row_energy
+from daskspk.conditions.batch import Batch
 from daskspk.corpus.development import crosses_recordings
 from daskspk.corpus.protocol import Pairs
 from daskspk.features.activity import quality_of
@@ -75,14 +76,18 @@ class Fused:
 
     def scores(self, data: Dataset, test_sets: Sequence[TestSet]) -> list[list[Node]]:
         def fused(part: LabelledBatch, pairs: Pairs | None, *scores: Node) -> Node:
-            quality = _quality(part) if self.side_information else None
-            return fuse(scores=scores, quality=quality, pairs=pairs, model=self.weights)
+            return self.combine(part.batch, scores, pairs)
 
         members = [member.scores(data, test_sets) for member in self.members]
         return [
             list(map(fused, tests.batches, data.pairs, *each, strict=True))
             for tests, *each in zip(test_sets, *members, strict=True)
         ]
+
+    def combine(self, batch: Batch, scores: Sequence[Node], pairs: Pairs | None) -> Node:
+        """The members' scores of one batch of tests, as log-likelihood ratios."""
+        quality = _quality(batch) if self.side_information else None
+        return fuse(scores=scores, quality=quality, pairs=pairs, model=self.weights)
 
 
 def train_regression(members: Sequence[BackEnd], data: Dataset, params: Regression) -> Node:
@@ -97,7 +102,7 @@ def train_regression(members: Sequence[BackEnd], data: Dataset, params: Regressi
         return [node for nodes in zip(*each_fold, strict=True) for node in chain(*nodes)]
 
     scores = (joined(m.scorer(fold).scores(fold, sets) for fold, sets in folds) for m in members)
-    quality = ([list(map(_quality, tests.batches)) for tests in sets] for _, sets in folds)
+    quality = ([[_quality(p.batch) for p in tests.batches] for tests in sets] for _, sets in folds)
     trials = [fold.protocol.trials for fold in data.development]
     crossing = crosses_recordings(data.protocol.trials)
     return train_fusion(
@@ -110,8 +115,8 @@ def train_regression(members: Sequence[BackEnd], data: Dataset, params: Regressi
     )
 
 
-def _quality(part: LabelledBatch) -> Node:
-    return measure_quality(audio=Audio(part.batch, part.batch.rate))
+def _quality(batch: Batch) -> Node:
+    return measure_quality(audio=Audio(batch, batch.rate))
 
 
 @stage("features", cost=lambda audio: pitch_cost(audio) + Cost({QUALITY: (len(audio), 3)}))
@@ -154,9 +159,14 @@ def train_fusion(
     # Beyond what it was trained on, a linear weight could turn a member's scores upside down.
     bounds = np.percentile(sides, [2, 98], axis=0) if quality else np.empty((2, 0))
     terms = _terms(matrix, sides, bounds)
-    repeats = sets * len(speakers) / len(np.unique(speakers)) / MAX_OBSERVATIONS
-    fusion = train_calibration(terms, np.tile(is_target, sets), ridge * max(repeats, 1))
+    fusion = regress(terms, np.tile(is_target, sets), len(np.unique(speakers)), ridge)
     return {FUSION: fusion, "bounds": bounds.tolist()}
+
+
+def regress(terms: Array, is_target: Array, n_speakers: int, ridge: float) -> Array:
+    """Weights, then an offset, from target trials of that many speakers."""
+    repeats = int(is_target.sum()) / n_speakers / MAX_OBSERVATIONS
+    return train_calibration(terms, is_target, ridge * max(repeats, 1))
 
 
 @stage(
