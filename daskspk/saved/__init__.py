@@ -1,0 +1,1 @@
+"""A trained system as one file, and scoring with it in this process."""
