@@ -6,7 +6,7 @@ Everything is imported on first use, so that the command line answers at once.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from daskspk.errors import DaskspkError
+from daskspk.errors import BandwidthWarning, DaskspkError, NoSpeechError
 
 if TYPE_CHECKING:
     from daskspk import enhance, extend, metrics, report, sparse, testing
@@ -14,22 +14,28 @@ if TYPE_CHECKING:
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
     from daskspk.api.runs import check, evaluate, plan, submit
+    from daskspk.api.saving import save
+    from daskspk.api.trained import load
     from daskspk.engine.status import open_cube, status
 
 __all__ = [
+    "BandwidthWarning",
     "DaskspkError",
+    "NoSpeechError",
     "check",
     "compare",
     "enhance",
     "evaluate",
     "export",
     "extend",
+    "load",
     "metrics",
     "open_cube",
     "open_dictionaries",
     "open_features",
     "plan",
     "report",
+    "save",
     "score",
     "sparse",
     "status",
@@ -42,6 +48,8 @@ _MODULES = {
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
     "compare": "api.comparison",
+    "load": "api.trained",
+    "save": "api.saving",
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from daskspk import interrupts
-from daskspk.cli import audio, data, experiments, results, store
+from daskspk.cli import audio, data, experiments, recogniser, results, store
 from daskspk.errors import DaskspkError
 
 
@@ -27,7 +27,7 @@ def main() -> None:
     """How well does a speaker recogniser hold up under noise?"""
 
 
-for _module in (audio, data, experiments, results):
+for _module in (audio, data, experiments, recogniser, results):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)
