@@ -105,6 +105,7 @@ def moved(released, tmp_path, monkeypatch):
 def test_a_moved_project_keeps_its_work_and_takes_scores(cli, client):
     assert "Removed 0 artefacts" in cli("store", "clean")
     assert "earlier daskspk" in cli("export", "out", "heard", "--format", "audio", status=1)
+    assert "run the experiment again" in cli("save", "out", "pitch", "pitch.daskspk", status=1)
     then = daskspk.open_cube("out")
     daskspk.export("out", "kaldi", "kaldi")
     for path in Path("kaldi").glob("*/*/pitch.scores"):
