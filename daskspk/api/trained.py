@@ -140,12 +140,11 @@ class SavedRecogniser:
         Raises:
             NoSpeechError: If the recording is silent, or has too little speech.
         """
-        name, stamps = speaker_name(name), self._file.stamps()
-        # Where speakers are scored together, each one's score depends on the others.
-        if name not in stamps or not any(each.rivals for each in self._system.back_ends()):
-            stamps = {name: stamps.get(name, "")}
-        models = self._models(stamps)
-        return self._verdicts(self._speech([audio], rate), stamps, models)[name]
+        name = speaker_name(name)
+        stamps = {name: self._file.stamp(name)}
+        if any(each.rivals for each in self._system.back_ends()):  # then all are scored together
+            stamps = self._file.stamps() | stamps
+        return self._verdicts(self._speech([audio], rate), stamps)[name]
 
     def identify(self, audio: Recording, rate: Hertz | None = None) -> Identification:
         """Say which enrolled speaker a recording is of, if any.
@@ -159,12 +158,11 @@ class SavedRecogniser:
         """
         if not (stamps := self._file.stamps()):
             raise DaskspkError(f"nobody is enrolled in {self._file.path}; enrol a speaker first")
-        verdicts = self._verdicts(self._speech([audio], rate), stamps, self._models(stamps))
+        verdicts = self._verdicts(self._speech([audio], rate), stamps)
         return Identification(tuple(sorted(verdicts.values(), key=lambda each: -each.score)))
 
-    def _verdicts(
-        self, test: Speech, stamps: dict[str, str], models: list[Models]
-    ) -> dict[str, Verdict]:
+    def _verdicts(self, test: Speech, stamps: dict[str, str]) -> dict[str, Verdict]:
+        models = self._models(stamps)
         with self._running():
             scores = scorers.scores_of(self._system, test, models).tolist()
         calibration = self.about["calibration"]

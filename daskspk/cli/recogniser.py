@@ -1,6 +1,5 @@
 """Commands that save a trained system, and use it."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -126,8 +125,6 @@ def identify(audio: str, top: int, **options: Any) -> None:
 def _loaded(file: str, plugins: tuple[str, ...], **changes: Any) -> Iterator[SavedRecogniser]:
     from daskspk.api.trained import load
 
-    if math.isnan(changes.get("min_speech") or 0):
-        raise click.BadParameter("should be a number", param_hint="--min-speech")
     recogniser = load(file, plugins)
     vars(recogniser).update({name: value for name, value in changes.items() if value is not None})
     with warnings.catch_warnings(record=True, action="default", category=BandwidthWarning) as found:

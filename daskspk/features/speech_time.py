@@ -25,7 +25,9 @@ def speech_time(waveform: Array, rate: Hertz) -> Seconds:
     """
     analysis = Analysis.of(rate, fft=256)
     filters = mel_filters(rate, analysis.fft, BANDS, LOWEST, HIGHEST)
-    power = np.square(analysis.magnitudes(waveform - waveform.mean())) @ filters.T
+    # Differences take out an offset, even one that changes. The filters undo their tilt.
+    tilt = np.sin(np.pi * np.maximum(analysis.frequencies, LOWEST) / rate) ** 2
+    power = np.square(analysis.magnitudes(np.diff(waveform))) @ (filters / tilt).T
     energy = power.sum(axis=1)
     if not len(power := power[energy > MUTED * energy.max() + TINY]):
         return 0.0

@@ -38,6 +38,8 @@ def saved_notes(about: dict[str, Any]) -> Iterator[str]:
     )
     yield f"The llr was fitted on {FITTED_ON[about['calibration']['fitted_on']]}."
     yield f"The threshold, {about['threshold']:.2f}, is Bayes' for {costs}."
+    if min(row["miss"] for row in about["rates"]) > 0.9:
+        yield "It is too weak for those costs, and accepts almost nobody; lower the threshold."
     if about["trained_on_them"]:
         yield "The system was trained on these speakers too, so new ones may fare worse."
     if (shared := about["shared_recording"]) is None:

@@ -178,13 +178,18 @@ def _instance(kind: type, fields: dict[str, Any]) -> Any:
 
 @cache
 def _classes() -> dict[str, type]:
+    return {saved_name(kind): kind for kind in records()}
+
+
+def records() -> set[type]:
+    """The classes of ours that a file may name."""
     modules = [
         import_module(found.name)
         for name in PACKAGES
         for found in pkgutil.iter_modules(import_module(name).__path__, f"{name}.")
     ]
     kinds = (each for module in modules for each in vars(module).values() if _is_record(each))
-    return {saved_name(kind): kind for kind in kinds if kind.__module__.startswith(PACKAGES)}
+    return {kind for kind in kinds if kind.__module__.startswith(PACKAGES)}
 
 
 def _known[T](value: T | None) -> T:

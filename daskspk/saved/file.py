@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from daskspk.errors import DaskspkError, counted, unknown
 from daskspk.paths import Place, absolute, is_url
@@ -40,9 +41,13 @@ class SavedFile:
         with self._opened() as database:
             return dict(database.execute("SELECT name, stamp FROM speakers ORDER BY name"))
 
+    def stamp(self, name: str) -> str:
+        with self._opened() as database:
+            return str(self._speaker(database, name, "stamp"))
+
     def speakers(self, names: list[str]) -> Iterator[bytes]:
         with self._opened() as database:
-            yield from (self._speaker(database, name) for name in names)
+            yield from (self._speaker(database, name, "content") for name in names)
 
     def add(self, name: str, content: bytes, *, replace: bool) -> None:
         with self._opened(writing=True) as database:
@@ -56,12 +61,12 @@ class SavedFile:
 
     def remove(self, name: str) -> None:
         with self._opened(writing=True) as database:
-            self._speaker(database, name)
+            self._speaker(database, name, "stamp")
             database.execute("DELETE FROM speakers WHERE name = ?", [name])
 
-    def _speaker(self, database: sqlite3.Connection, name: str) -> bytes:
-        if row := database.execute("SELECT content FROM speakers WHERE name=?", [name]).fetchone():
-            return bytes(row[0])
+    def _speaker(self, database: sqlite3.Connection, name: str, column: str) -> Any:
+        for (value,) in database.execute(f"SELECT {column} FROM speakers WHERE name = ?", [name]):
+            return value
         if names := [each for (each,) in database.execute("SELECT name FROM speakers")]:
             raise DaskspkError(unknown("speaker", name, names))
         raise DaskspkError(f"nobody is enrolled in {self.path}; enrol {name} first")
@@ -126,6 +131,8 @@ def write_file(path: Path, documents: Mapping[str, bytes]) -> None:
             database.executescript(TABLES)
             database.executemany("INSERT INTO documents VALUES (?, ?, ?)", pieces)
         check_replaceable(path)
+        # One that a killed process left beside a deleted file would be applied to this one.
+        Path(f"{path}-journal").unlink(missing_ok=True)
         draft.replace(path)
     except sqlite3.Error as error:
         raise DaskspkError(f"cannot write {path} ({error}); choose another place") from None

@@ -111,7 +111,7 @@ class SavedBackEnd:
         """Speakers who were enrolled one by one, as `score` takes them."""
         models, by_model, _ = zip(*speakers.values(), strict=True)
         if not self.rivals:
-            sides = [models, by_model] if self.impostors else [models]
+            sides = [models, by_model] if by_model[0] else [models]
             first, *second = _held([gather(parts=side) for side in sides], MemoryStore())
             return Models(first, second[0] if second else None)
         names = [*speakers, *self.rival_names]
