@@ -10,7 +10,7 @@ from daskspk.errors import BandwidthWarning, DaskspkError, NoSpeechError
 
 if TYPE_CHECKING:
     from daskspk import enhance, extend, metrics, report, sparse, testing
-    from daskspk.api.comparison import compare
+    from daskspk.api.comparison import compare, scorecard
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
     from daskspk.api.runs import check, evaluate, plan, submit
@@ -37,6 +37,7 @@ __all__ = [
     "report",
     "save",
     "score",
+    "scorecard",
     "sparse",
     "status",
     "submit",
@@ -47,9 +48,9 @@ _MODULES = {
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
-    "compare": "api.comparison",
     "load": "api.trained",
     "save": "api.saving",
+    **dict.fromkeys(("compare", "scorecard"), "api.comparison"),
 }
 
 

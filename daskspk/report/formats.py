@@ -9,6 +9,7 @@ from urllib.parse import quote
 import numpy as np
 import xarray as xr
 
+from daskspk.conditions.base import Condition
 from daskspk.corpus.kaldi_names import (
     condition_name,
     kaldi_ids,
@@ -18,8 +19,10 @@ from daskspk.corpus.kaldi_names import (
 )
 from daskspk.errors import DaskspkError
 from daskspk.report import views
+from daskspk.report.figures import Figures
+from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Cell, Table, paper_table
-from daskspk.store.cube_schema import CELL
+from daskspk.store.cube_schema import CELL, CONDITION
 
 LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},
@@ -43,6 +46,8 @@ def write_csv(cube: xr.Dataset, path: Path) -> None:
         names = [name for name in names if re.sub("_(low|high)$", "", str(name)) in metrics]
     cells = cube[sorted(names, key=str)].expand_dims(scalars)
     table = cells.reset_coords(drop=True).to_dataframe(dims).reset_index()
+    if "tested" in cube.coords:
+        table = table[cube.tested.broadcast_like(cells).transpose(*dims).values.ravel()]
     table.loc[np.isinf(table.snr), "noise"] = "clean"
     table = table.assign(snr_measure=views.measure_of(cube), sample_rate=views.rate_of(cube))
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -78,7 +83,7 @@ def latex(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
             yield rule
         yield from (r"\end{tabular}", r"\end{table}")
 
-    return _joined(paper_table(cube, metric, draws), lines)
+    return _joined(Figures(cube, metric, draws), lines)
 
 
 def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
@@ -96,7 +101,15 @@ def markdown(cube: xr.Dataset, draws: xr.Dataset, metric: str | None) -> str:
         for row in [header, rule, *([cell(each) for each in row] for row in table.rows)]:
             yield f"| {' | '.join(row)} |"
 
-    return _joined(paper_table(cube, metric, draws), lines)
+    return _joined(Figures(cube, metric, draws), lines)
+
+
+def conditions_in(scores: xr.Dataset) -> list[Condition]:
+    """Those of the group `scores`, in its order."""
+    grid = zip(*(scores[axis].values.tolist() for axis in CONDITION), strict=True)
+    return [
+        Condition(noise if snr < np.inf else None, snr, *others) for noise, snr, *others in grid
+    ]
 
 
 def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
@@ -108,8 +121,7 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
     axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
     models = kaldi_ids(scores.model_id.values)[scores.trial_model.values]
     names = kaldi_ids(scores.test_id.values)[tests]
-    grid = zip(scores.noise.values, scores.snr.values, scores.channel.values, strict=True)
-    conditions = [condition_name(axes, n if snr < np.inf else None, snr, c) for n, snr, c in grid]
+    conditions = [condition_name(axes, *each) for each in conditions_in(scores)]
     for seed in np.unique(cube.seed if "seed" in cube.dims else scores.test_seed):
         own = scores.test_seed.values[tests] == seed
         pairs, root = (models[own], names[own]), to / seed_folder(axes, seed)
@@ -124,7 +136,8 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
                         )
 
 
-def _joined(tables: list[Table], lines: Callable[[Table], Iterator[str]]) -> str:
+def _joined(figures: Figures, lines: Callable[[Table], Iterator[str]]) -> str:
+    tables = [paper_table(figures), *scorecard_tables(figures)]
     return "\n\n".join("\n".join(lines(table)) for table in tables) + "\n"
 
 
