@@ -55,8 +55,7 @@ def enhancer_of(cube: xr.Dataset, name: str) -> dict[str, Any]:
 
 def _steps_in_file(out: Place, cube: xr.Dataset) -> Any:
     """Results hide the text in a function's args. The audio's digest shows if they have changed."""
-    file = results.notes(results.location(out)).get("file")
-    if not file or not Path(file := _follow(file, out, cube)).is_file():
+    if not (file := file_behind(out, cube)):
         raise DaskspkError(
             "results do not keep the text in the args of a channel's function, so this needs the "
             "experiment's file where it was; run the experiment from a file"
@@ -73,10 +72,10 @@ def store_of(out: Place, cube: xr.Dataset) -> str:
     return DEFAULT_STORE
 
 
-def file_behind(out: Place, cube: xr.Dataset) -> list[str]:
+def file_behind(out: Place, cube: xr.Dataset) -> str | None:
     """The experiment's file, if it had one and that is still there."""
     noted = results.notes(results.location(out)).get("file")
-    return [file] if noted and Path(file := _follow(noted, out, cube)).is_file() else []
+    return file if noted and Path(file := _follow(noted, out, cube)).is_file() else None
 
 
 def _follow(path: str, out: Place, cube: xr.Dataset) -> str:
