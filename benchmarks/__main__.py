@@ -11,10 +11,19 @@ for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 
 
 def main(wanted):
-    from benchmarks import acoustic, chain, coding, degradations, enhancers, real_time, scoring
+    from benchmarks import (
+        acoustic,
+        chain,
+        coding,
+        degradations,
+        enhancers,
+        real_time,
+        scoring,
+        verifying,
+    )
     from benchmarks.timing import gemm_rate
 
-    modules = coding, enhancers, acoustic, scoring, real_time, chain, degradations
+    modules = coding, enhancers, acoustic, scoring, real_time, chain, degradations, verifying
     groups = {name: rows for module in modules for name, rows in module.ROWS.items()}
     if unknown := set(wanted) - set(groups):
         sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(groups)}")
