@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from itertools import accumulate
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -19,7 +20,7 @@ from daskspk.arrays import Array
 from daskspk.engine import reuse
 from daskspk.engine.cube_layout import CubeLayout
 from daskspk.engine.dask.cluster import Cluster, Workers
-from daskspk.engine.dask.driver import materialise, with_retries
+from daskspk.engine.dask.driver import materialise, missing, with_retries
 from daskspk.engine.plan import Plan
 from daskspk.engine.progress import Progress
 from daskspk.engine.recalling import experiment_of, file_behind, store_of
@@ -108,7 +109,7 @@ def save(
     place = experiment.seed.index(seed) * folds + fold
     settings = _of_fold(settings, place, len(experiment.seed) * folds)
     components = Components(experiment.extensions, experiment.folder)
-    named = cache(lambda: UserCode.of(plugins or file_behind(out, cube), system))
+    named = cache(lambda: UserCode.of(plugins or file_behind(out, cube) or (), system))
     back_end = _back_end(settings, experiment, components, named, Counter())
     code = UserCode(list(back_end.plugins()), components.codes)
     store = store or store_of(out, cube)
@@ -170,6 +171,8 @@ class Training:
     def _computed(self, nodes: list[Node]) -> Artefact:
         """Returns the first."""
         workers, stored = self.workers, [node for node in nodes if node.stage.stored]
+        if lacking := missing(stored, workers.store):
+            workers.must_offer(lacking)
         failures = materialise(stored, workers.store, workers.schedule, workers.progress)
         refuse("the system failed", list(dict.fromkeys(map(str, failures.values()))))
         return Artefact(workers.store, nodes[0].key)
@@ -242,7 +245,8 @@ def _back_end(
             continue
         if _is_plugin(value):
             call, args = value["call"], value["args"]
-            if HIDDEN in texts_in(args) or call.startswith(f"{MODULE}:"):
+            moved = not all(Path(path).exists() for path in value["files"])
+            if moved or HIDDEN in texts_in(args) or call.startswith(f"{MODULE}:"):
                 value = named().plugin(call, args, calls[call])
             calls[call] += 1
         given[key] = value

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import daskspk
+from daskspk.corpus.synthetic import write_voices
 from daskspk.store.results import open_results
 
 
@@ -34,11 +35,12 @@ def raw():
 def project(tmp_path_factory, voices, client):
     """Results `out` of exemplar, and the file `saved.daskspk` from them."""
     folder = tmp_path_factory.mktemp("saved")
+    write_voices(folder / "others", 8, 3, 1.5, seed=1)
     config = {
         "task": "verification",
         "systems": ["exemplar"],
-        "corpus": {"path": voices},
-        "protocol": {"speakers": 6, "enrol": 3},
+        "corpus": {"path": voices, "background": {"path": folder / "others", "prefix": "other-"}},
+        "protocol": {"enrol": 3},
         "noise": {"test": ["white"], "snr": [30]},
     }
     daskspk.evaluate(config, client, out=folder / "out", store=folder / "store")

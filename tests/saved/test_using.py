@@ -15,7 +15,7 @@ import soxr
 import daskspk
 from daskspk import BandwidthWarning, DaskspkError, NoSpeechError
 from daskspk.audio.decoding import Origin, decode
-from daskspk.audio.mixing import coloured_noise, mix
+from daskspk.audio.mixing import coloured_noise
 from daskspk.features.speech_time import speech_time
 from daskspk.saved.recordings import MIN_SPEECH
 
@@ -136,8 +136,9 @@ def test_what_is_not_speech_gets_no_score(recogniser, takes, random, write_audio
 def test_real_speech_passes_in_noise(root, random):
     for path in sorted(root.glob("data/librispeech/*/*/*/*.flac"))[::40]:
         speech = decode(Origin(str(path)), 8000)[0]
-        noisy = mix(speech, coloured_noise("pink", len(speech), 8000, random), 8000, 5, "active")
-        assert MIN_SPEECH < speech_time(noisy[0], 8000) < len(speech) / 8000
+        noise = coloured_noise("pink", len(speech), 8000, random)
+        noisy = speech + noise * speech.std() / noise.std() / 2  # 6 dB
+        assert MIN_SPEECH < speech_time(noisy, 8000) < len(speech) / 8000
 
 
 def test_enrolling_is_all_or_nothing(recogniser, file, takes, write_audio):
