@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from daskspk.api.comparison import compare, scorecard
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
+    from daskspk.api.queries import breakdown, open_set, snr_at, trials, worst_trials
     from daskspk.api.runs import check, evaluate, plan, submit
     from daskspk.api.saving import save
     from daskspk.api.trained import load
@@ -22,6 +23,7 @@ __all__ = [
     "BandwidthWarning",
     "DaskspkError",
     "NoSpeechError",
+    "breakdown",
     "check",
     "compare",
     "enhance",
@@ -33,15 +35,19 @@ __all__ = [
     "open_cube",
     "open_dictionaries",
     "open_features",
+    "open_set",
     "plan",
     "report",
     "save",
     "score",
     "scorecard",
+    "snr_at",
     "sparse",
     "status",
     "submit",
     "testing",
+    "trials",
+    "worst_trials",
 ]
 _MODULES = {
     **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api.runs"),
@@ -50,6 +56,7 @@ _MODULES = {
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
     "load": "api.trained",
     "save": "api.saving",
+    **dict.fromkeys(("breakdown", "open_set", "snr_at", "trials", "worst_trials"), "api.queries"),
     **dict.fromkeys(("compare", "scorecard"), "api.comparison"),
 }
 
