@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -96,7 +96,7 @@ class SavedRecogniser:
     def enrol(
         self,
         name: str,
-        audio: Recording | Sequence[Recording],
+        audio: Recording | Iterable[Recording],
         rate: Hertz | None = None,
         *,
         replace: bool = False,

@@ -1,6 +1,6 @@
 """Users' files and arrays, as waveforms that hold enough speech to score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from numbers import Number
 from os import PathLike, fspath
 
@@ -23,7 +23,7 @@ MIN_SPEECH: Seconds = 0.25  # about one syllable
 MAX_CHANNELS = 64
 
 
-def listed(audio: Recording | Sequence[Recording]) -> list[Recording]:
+def listed(audio: Recording | Iterable[Recording]) -> list[Recording]:
     """One recording, or several."""
     if isinstance(audio, str | PathLike) or hasattr(audio, "__array__"):
         return [audio]

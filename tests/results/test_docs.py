@@ -4,12 +4,14 @@ import re
 import shlex
 import shutil
 import tomllib
+from glob import glob
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import daskspk
+from daskspk.corpus.synthetic import write_voices
 from daskspk.settings import Experiment, load
 from daskspk.settings.component import Components
 from daskspk.systems.catalogue import resolve
@@ -23,6 +25,7 @@ def blocks(page, language):
 def test_the_tutorial(root, voices, client, cli, write_audio, random, capsys):
     """On synthetic voices, so the figures differ from the page's. Its rows and columns may not."""
     page, file = root / "docs/tutorial.md", Path("first.toml")
+    names = {}
     shutil.copytree(voices, "data/an4")
     write_audio("data/noise/cafe/cups.wav", random.normal(0, 0.1, 80_000))
     for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
@@ -36,12 +39,31 @@ def test_the_tutorial(root, voices, client, cli, write_audio, random, capsys):
                 # The shared workers do the work, which spares the command a cluster of its own.
                 systems = re.findall(r"--system (\S+)", command)
                 daskspk.evaluate(file, client, systems=systems, max_speakers=12)
-            assert labels(shown) <= labels(cli(*arguments))
+            if arguments[0] == "enrol":
+                add_new_speakers()
+            arguments = [each for word in arguments for each in sorted(glob(word)) or [word]]  # noqa: PTH207
+            printed = cli(*arguments, status=3 * shown.startswith("nobody"))
+            assert labels(shown) <= labels(printed)
+            if arguments[0] in ("enrol", "verify", "identify"):
+                assert printed.split()[0] == shown.split()[0]
         elif language == "python":
-            exec(text, {})
+            exec(text, names)
         elif language == "text":
             assert labels(text) <= labels(capsys.readouterr().out)
     assert Path("eer.pdf").stat().st_size > 5000
+    assert capsys.readouterr().out == "bob\n"
+
+
+def add_new_speakers():
+    """The files that the tutorial names, with voices that its experiment has not heard."""
+    write_voices(Path("new"), 3, 6, 3.0, seed=1)
+    for speaker, folder in zip(
+        ("fbbh", "mwhw", "mtos"), sorted(Path("new").iterdir()), strict=True
+    ):
+        first, *others = sorted(folder.rename(f"data/an4/{speaker}").iterdir())
+        first.rename(first.with_stem(f"cen1-{speaker}-b"))
+        for path in others:
+            path.rename(path.with_stem(f"an-{path.stem}"))
 
 
 def labels(output):
