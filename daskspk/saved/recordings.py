@@ -1,8 +1,8 @@
 """Users' files and arrays, as waveforms that hold enough speech to score."""
 
-from collections.abc import Iterable
 from numbers import Number
 from os import PathLike, fspath
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,12 +23,12 @@ MIN_SPEECH: Seconds = 0.25  # about one syllable
 MAX_CHANNELS = 64
 
 
-def listed(audio: Recording | Iterable[Recording]) -> list[Recording]:
+def listed(audio: Any) -> list[Recording]:
     """One recording, or several."""
     if isinstance(audio, str | PathLike) or hasattr(audio, "__array__"):
         return [audio]
-    items = list(audio)  # type: ignore[arg-type]
-    return [items] if items and isinstance(items[0], Number) else items  # type: ignore[list-item]
+    items = list(audio)
+    return [items] if items and isinstance(items[0], Number) else items
 
 
 def read(audio: Recording, given: Hertz | None, rate: Hertz, least: Seconds) -> tuple[Array, Hertz]:

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from threadpoolctl import threadpool_info
 
 import daskspk
 from daskspk import BandwidthWarning, DaskspkError, NoSpeechError
 from daskspk.audio.decoding import Origin, decode
 from daskspk.audio.mixing import coloured_noise
 from daskspk.features.speech_time import speech_time
+from daskspk.graph.threads import one_thread
 from daskspk.saved.recordings import MIN_SPEECH
 
 
@@ -67,6 +69,17 @@ def test_a_new_process_needs_no_dask(recogniser, file, takes):
     command = [sys.executable, "-c", script, file, takes["0"][4]]
     score, has_dask = subprocess.check_output(command, text=True).split()
     assert (float(score), has_dask) == (recogniser.verify("ann", takes["0"][4]).score, "False")
+
+
+def test_the_limit_of_one_thread_holds_after_another_thread_has_set_it():
+    """More threads round in another way, and a sparse system's enrolment magnifies that."""
+
+    def threads():
+        with one_thread():
+            return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(threads).result() == threads() == {1}
 
 
 def test_any_rate_format_and_shape(recogniser, takes, write_audio):
