@@ -6,7 +6,7 @@ Everything is imported on first use, so that the command line answers at once.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from daskspk.errors import DaskspkError
+from daskspk.errors import BandwidthWarning, DaskspkError, NoSpeechError
 
 if TYPE_CHECKING:
     from daskspk import enhance, extend, metrics, networks, report, sparse, testing
@@ -15,10 +15,14 @@ if TYPE_CHECKING:
     from daskspk.api.inspection import open_dictionaries, open_features
     from daskspk.api.queries import breakdown, open_set, snr_at, trials, worst_trials
     from daskspk.api.runs import check, evaluate, plan, submit
+    from daskspk.api.saving import save
+    from daskspk.api.trained import load
     from daskspk.engine.status import open_cube, status
 
 __all__ = [
+    "BandwidthWarning",
     "DaskspkError",
+    "NoSpeechError",
     "breakdown",
     "check",
     "compare",
@@ -26,6 +30,7 @@ __all__ = [
     "evaluate",
     "export",
     "extend",
+    "load",
     "metrics",
     "networks",
     "open_cube",
@@ -34,6 +39,7 @@ __all__ = [
     "open_set",
     "plan",
     "report",
+    "save",
     "score",
     "scorecard",
     "snr_at",
@@ -49,6 +55,8 @@ _MODULES = {
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),
+    "load": "api.trained",
+    "save": "api.saving",
     **dict.fromkeys(("breakdown", "open_set", "snr_at", "trials", "worst_trials"), "api.queries"),
     **dict.fromkeys(("compare", "scorecard"), "api.comparison"),
 }
