@@ -111,6 +111,15 @@ def is_wideband(waveform: Array, rate: Hertz) -> bool:
     return bool(above > within * 10 ** (-WIDEBAND_DROP / 10))
 
 
+def estimated_snr(waveform: Array, rate: Hertz, active: Decibels) -> Decibels:
+    """Of speech at that active level, if its quietest tenth holds only noise. At most 60 dB."""
+    size = min(rate // 20, len(waveform))
+    frames = waveform[: len(waveform) // size * size].reshape(-1, size)
+    powers = np.sort(np.var(frames, axis=1))
+    noise = float(powers[: len(powers) // 10 + 1].mean()) + TINY**2
+    return float(10 * np.log10(np.clip(10 ** (active / 10) / noise - 1, 0.01, 1e6)))
+
+
 def silent_share(waveform: Array, rate: Hertz) -> float:
     """The share of 20 ms frames that lie more than 70 dB below the loudest."""
     frames = np.add.reduceat(np.square(waveform), np.arange(0, len(waveform), rate // 50))

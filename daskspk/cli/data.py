@@ -41,6 +41,9 @@ def check(config: str, **options: Any) -> None:
 @click.option(
     "--run-commands", is_flag=True, help="Allow the shell commands in the corpus's lists."
 )
+@click.option(
+    "--suite", is_flag=True, help="Test rooms, codecs, short tests and more, beside noise."
+)
 def init(out: Path, **options: Any) -> None:
     """Write an experiment file that fits the corpus at PATH."""
     from daskspk.corpus.template import write_experiment

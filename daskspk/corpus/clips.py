@@ -46,6 +46,7 @@ class Clip:
     rms: Decibels = field(compare=False)
     active: Decibels = field(compare=False)
     contour: str = field(default="", compare=False)  # of a noise: see `takes.contour`
+    snr: Decibels = field(default=0.0, compare=False)  # of speech, as estimated
 
     def read(self, pack: Artefact, start: int = 0, stop: int | None = None) -> Array:
         stop = self.samples if stop is None else stop
@@ -117,13 +118,19 @@ def _start_of(origin: Origin, spool: decoding.Spool) -> tuple[Array, Hertz]:
 def describe(waveform: Array, start: int, rate: Hertz, *, speech: bool) -> dict[str, Any]:
     """The fields of a `Clip`, less its id and pack."""
     level = levels.speech_level if speech else levels.noise_level
-    return {
+    active = level(waveform, rate, "active")
+    own: dict[str, Any] = (
+        {"snr": levels.estimated_snr(waveform, rate, active)}
+        if speech
+        else {"contour": takes.contour(waveform)}
+    )
+    return own | {
         "digest": hashlib.sha256(waveform.tobytes()).hexdigest()[:32],
         "samples": len(waveform),
         "start": start,
         "rms": level(waveform, rate, "rms"),
-        "active": level(waveform, rate, "active"),
-    } | ({} if speech else {"contour": takes.contour(waveform)})
+        "active": active,
+    }
 
 
 def checked_pieces(

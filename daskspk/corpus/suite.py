@@ -3,8 +3,8 @@
 from string import Template
 
 SYSTEMS = ["mmse-tvs", "robust"]
-TOP = 'grid = "separate"  # each axis varies alone\n'
-PROTOCOL = "test_seconds = [1, 2]  # of speech; whole tests are always tested too\n"
+GRID = 'grid = "separate"  # each axis varies alone\n'
+LENGTHS = "test_seconds = [1, 2]  # of speech; whole tests are always tested too\n"
 TABLES = Template("""\
 [noise]
 test = ["white", "$second"]

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from daskspk.corpus import suite as standard
 from daskspk.corpus.layouts import read_source
 from daskspk.corpus.manifest import Utterance, by_speaker
 from daskspk.corpus.noises import named_files
@@ -13,6 +14,7 @@ from daskspk.settings.experiment import Source
 
 FEWEST_TO_VERIFY = 20
 MAX_SPEAKERS, MAX_TESTS, MAX_NOISES = 200, 10, 4
+SYSTEMS = ["gmm-ubm", "sparse-b", "multi-condition", "rpca-tvs"]
 
 TEMPLATE = """\
 # Found: {speakers:,} speakers and {utterances:,} utterances, in the "{layout}" layout.
@@ -20,8 +22,8 @@ TEMPLATE = """\
 # "verification" trains on speakers who are not evaluated; "identification" on the enrolment.
 task = "{task}"
 # `daskspk systems` lists them all.
-systems = ["gmm-ubm", "sparse-b", "multi-condition", "rpca-tvs"]
-# sample_rate = 8000  # by default 16 kHz if the corpus has that band, and otherwise 8
+systems = {systems}
+{grid}# sample_rate = 8000  # by default 16 kHz if the corpus has that band, and otherwise 8
 seed = 0
 
 [corpus]
@@ -32,17 +34,19 @@ path = {path}  # relative paths start at this file's folder
 [protocol]
 {split}speakers = {evaluated}  # how many are evaluated
 enrol = {enrol}  # utterances for each speaker; {able:,} speakers have enough
-{test}
-[noise]
-{noise_path}
-test = {test_noises}  # white, pink and brown are built in
-snr = [0, 10, 20]  # dB; clean speech is always tested too
-train = {train_noises}  # for multi-condition training
-train_snr = [0, 8, 15]
-train_copies = 2  # noisy copies of each training utterance
-
+{test}{lengths}
+{conditions}
 # [params]  # `daskspk systems NAME` lists a system's settings
 # ubm.components = 128
+"""
+NOISE = """\
+[noise]
+{path}
+test = {test}  # white, pink and brown are built in
+snr = [0, 10, 20]  # dB; clean speech is always tested too
+train = {train}  # for multi-condition training
+train_snr = [0, 8, 15]
+train_copies = 2  # noisy copies of each training utterance
 """
 
 
@@ -54,9 +58,14 @@ def write_experiment(
     run_commands: bool = False,
     layout: str | None = None,
     channel: str | None = None,
+    suite: bool = False,
 ) -> None:
     if out.exists():
         raise DaskspkError(f"{out} exists; remove it, or choose another name with --out")
+    if suite and noise:
+        raise DaskspkError(
+            "the suite has noises of its own; leave out --noise, and add yours to the file"
+        )
     number = int(channel) if channel and channel.isdecimal() else channel
     given = {
         "layout": layout,
@@ -72,25 +81,37 @@ def write_experiment(
         # There is no experiment file yet, in which to set a key.
         remedy = re.sub(r"corpus\.(layout|pattern)(?: =)?", r"--\1", str(error))
         raise DaskspkError(remedy.replace("corpus.path", "PATH")) from None
-    beside = Path(source.path).parent / "noise"
-    noise = noise or (str(beside) if beside.is_dir() and str(beside) != source.path else None)
+    protocol = _protocol(utterances, path)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    text = TEMPLATE.format(
+        layout=layout,
+        systems=_toml(standard.SYSTEMS if suite else SYSTEMS),
+        grid=standard.GRID * suite,
+        path=_path(source.path, out),
+        corpus="".join(f"{key} = {_toml(value)}\n" for key, value in options.items()),
+        lengths=standard.LENGTHS * suite,
+        conditions=standard.suite_tables(has_background=protocol["task"] == "verification")
+        if suite
+        else _noise_table(noise, source.path, out),
+        **protocol,
+    )
+    out.write_text(text, "utf-8")
+
+
+def _noise_table(noise: str | None, corpus: str, out: Path) -> str:
+    beside = Path(corpus).parent / "noise"
+    noise = noise or (str(beside) if beside.is_dir() and str(beside) != corpus else None)
     types = list(named_files(noise))
     # Half the types are kept for training, so that the tests are of unheard noise.
     tested = [name for name in types[::2] if name != "white"][:MAX_NOISES]
     trained = [name for name in types[1::2] if name != "white"][:MAX_NOISES]
-    out.parent.mkdir(parents=True, exist_ok=True)
-    text = TEMPLATE.format(
-        layout=layout,
-        path=_path(source.path, out),
-        corpus="".join(f"{key} = {_toml(value)}\n" for key, value in options.items()),
-        noise_path=f"path = {_path(noise, out)}"
+    return NOISE.format(
+        path=f"path = {_path(noise, out)}"
         if noise
         else '# path = "noise"  # a file or folder a type',
-        test_noises=_toml(["white", *tested]),
-        train_noises=_toml(trained or ["pink", "brown"]),
-        **_protocol(utterances, path),
+        test=_toml(["white", *tested]),
+        train=_toml(trained or ["pink", "brown"]),
     )
-    out.write_text(text, "utf-8")
 
 
 def _protocol(utterances: list[Utterance], path: str) -> dict[str, str | int]:

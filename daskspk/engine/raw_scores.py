@@ -68,6 +68,7 @@ def index_of(plan: Plan, store: Store) -> xr.Dataset:
                     "test",
                     np.array([clips[u.id].samples / rate for u in own_tests]),
                 ),
+                "test_estimated_snr": ("test", np.array([clips[u.id].snr for u in own_tests])),
                 "model_id": ("model", np.array([m.id for m in own_models], object)),
                 "model_speaker": ("model", np.array([m.speaker for m in own_models], object)),
                 **{str(name): (("condition", "test"), each) for name, each in records.items()},

@@ -89,3 +89,14 @@ def test_a_room_keeps_length_and_timing(random):
     speech, response = random.normal(size=900), np.r_[np.zeros(50), 3, np.zeros(9), 4e-1]
     expected = (3 * speech + 0.4 * np.r_[np.zeros(10), speech[:-10]]) / np.hypot(3, 0.4)
     np.testing.assert_allclose(mixing.reverberate(speech, response), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("snr", [0, 10, 30])
+def test_the_estimated_snr_is_near_the_planted_one(random, snr):
+    speech = Voice.draw(random).speak(4, 16000, random)
+    noise = mixing.coloured_noise("white", len(speech), 16000, random)
+    gain = mixing.noise_gain(noise, 16000, snr, "active", levels.active_level(speech, 16000))
+    noisy = speech + gain * noise
+    assert levels.estimated_snr(noisy, 16000, levels.active_level(noisy, 16000)) == pytest.approx(
+        snr, abs=1.5
+    )

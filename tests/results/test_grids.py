@@ -11,6 +11,7 @@ import xarray as xr
 import daskspk
 from daskspk import DaskspkError, report
 from daskspk.conditions.grid import conditions_of
+from daskspk.corpus.synthetic import write_voices
 from daskspk.settings import load
 
 ROOMS = ["hall[rt60=0.2]", "hall[rt60=0.4]"]
@@ -184,3 +185,14 @@ def test_what_each_step_drew_is_recorded(out):
     np.testing.assert_allclose(raw.room_rt60[raw.channel == ROOMS[1]], 0.4, rtol=0.1)
     assert raw.room_rt60[raw.channel == "none"].isnull().all()
     np.testing.assert_allclose(raw.crop_speech[raw.duration == 0.3], 0.3, atol=0.02)
+
+
+@pytest.mark.parametrize(("speakers", "count"), [(20, 25), (4, 24)])
+def test_init_writes_the_suite_which_needs_no_download(cli, speakers, count):
+    write_voices(Path("voices"), speakers, utterances=2, duration=0.5)
+    cli("init", "voices", "--suite")
+    experiment = load("experiment.toml")
+    assert len(conditions_of(experiment)) == count
+    assert experiment.noise.path is None
+    assert "robust" in cli("plan", "experiment.toml")
+    assert "own" in cli("init", "voices", "--suite", "--noise", ".", "--out", "b.toml", status=1)

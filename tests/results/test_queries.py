@@ -43,7 +43,13 @@ def out(tmp_path_factory, client):
 def test_trials_are_a_tidy_table_of_the_cell(out):
     table, cube = daskspk.trials(out, "pitch", **NOISY), daskspk.open_cube(out).sel(system="pitch")
     assert list(table)[:4] == ["model", "test", "is_target", "score"]
-    assert {"model_gender", "test_gender", "test_age", "test_duration"} <= set(table)
+    assert {
+        "model_gender",
+        "test_gender",
+        "test_age",
+        "test_duration",
+        "test_estimated_snr",
+    } <= set(table)
     assert (table.is_target == (table.model_speaker == table.test_speaker)).all()
     assert metrics.eer(table.score, table.is_target) == cube.eer.sel(NOISY)
     clean = daskspk.trials(out, "pitch")
