@@ -166,7 +166,7 @@ def _tables(
 def _amend_networks(own: Settings, inherited: Settings) -> None:
     """A key such as `embedder.layers` changes the network that the system has from its base."""
     for role in ("embedder", "enhancer"):
-        network = own.get(role, inherited.get(role, {}))
+        network: Any = own.get(role, inherited.get(role))
         if is_network(network) and (keys := [key for key in own if key.startswith(f"{role}.")]):
             own[role] = network | {key.partition(".")[2]: own.pop(key) for key in keys}
 

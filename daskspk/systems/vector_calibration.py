@@ -6,7 +6,7 @@ import numpy as np
 
 from daskspk.arrays import Array
 from daskspk.conditions.base import CLEAN, Condition
-from daskspk.corpus.development import crosses_recordings
+from daskspk.corpus.protocols.development import crosses_recordings
 from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.metrics.calibration import as_across_recordings, train_calibration
