@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from daskspk.arrays import Array, Hertz, Seconds
+from daskspk.audio.decoding import Choice
 from daskspk.errors import BandwidthWarning, DamagedError, DaskspkError
 from daskspk.paths import Place
 from daskspk.plugins.loading import Plugins, task_plugins
@@ -70,12 +71,15 @@ class SavedRecogniser:
         about: What the system is, how it was calibrated, and its error rates in each condition.
         threshold: The least `llr` that is accepted. Setting it does not change the file.
         min_speech: The seconds of speech below which a recording is refused.
+        channel: Which channel to use, counted from 0, or "mix" for their mean. With None,
+            channels that differ are refused.
     """
 
     def __init__(self, file: SavedFile, plugins: Named | Sequence[Named]) -> None:
         self._file, self.about = file, about_of(file)
         self.threshold: float = self.about["threshold"]
         self.min_speech: Seconds = MIN_SPEECH
+        self.channel: Choice = None
         self._rate: Hertz = self.about["sample_rate"]
         self._plugins: Plugins = {}
         self._gallery: tuple[dict[str, str], list[Models]] = {}, []
@@ -185,7 +189,9 @@ class SavedRecogniser:
     def _speech(self, given: list[Recording], rate: Hertz | None) -> Speech:
         waveforms: list[Array] = []
         for audio in given:
-            waveform, native = recordings.read(audio, rate, self._rate, self.min_speech)
+            waveform, native = recordings.read(
+                audio, rate, self._rate, self.min_speech, self.channel
+            )
             if native < (heard := self.about["heard_rate"]):
                 warnings.warn(
                     f"a recording has {native:,} Hz, and this system was measured at {heard:,}, so "

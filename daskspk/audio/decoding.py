@@ -21,6 +21,8 @@ __all__ = [
     "EXTENSIONS", "LONGEST", "BadAudioError", "Origin", "Spool", "UnavailableError", "decode"
 ]  # fmt: skip
 
+type Choice = int | Literal["mix"] | None  # of a channel
+
 RATES: tuple[Hertz, Hertz] = (4_000, 384_000)
 OVERHANG: Seconds = 0.5  # a listed end may pass the file's by this much, as in Kaldi
 BLOCK = 2**20
@@ -35,7 +37,7 @@ class Origin:
     path: str
     start: float = 0.0
     end: float | None = None
-    channel: int | Literal["mix"] | None = None
+    channel: Choice = None
     is_command: bool = False
     in_samples: bool = False  # start and end are otherwise in seconds
 
@@ -76,11 +78,8 @@ def decode(
     try:
         file = spool.open(origin)
         span, native = _span(file, origin, longest), file.samplerate
-        channel = _channel(file, span, origin.channel)
-        parts: Iterable[Array] = (
-            block.mean(axis=1) if channel == "mix" else np.ascontiguousarray(block[:, channel])
-            for block in _blocks(file, span)
-        )
+        channel = channel_of(_blocks(file, span), file.channels, origin.channel)
+        parts: Iterable[Array] = (mono(block, channel) for block in _blocks(file, span))
         if rate and rate != native:
             resample = soxr.ResampleStream(native, rate, 1).resample_chunk
             parts = [*map(resample, parts), resample(np.empty(0, np.float32), last=True)]
@@ -119,23 +118,28 @@ def _blocks(file: Any, span: range) -> Iterator[Array]:
         yield block
 
 
-def _channel(file: Any, span: range, chosen: int | Literal["mix"] | None) -> int | Literal["mix"]:
+def channel_of(blocks: Iterable[Array], count: int, chosen: Choice) -> int | Literal["mix"]:
     """The one that was chosen; or else the loudest, if each other one is a copy of it or dead."""
-    if isinstance(chosen, int) and chosen >= file.channels:
+    if isinstance(chosen, int) and chosen >= count:
         raise BadAudioError(f"has no channel {chosen}; channels count from 0")
-    if chosen is not None or file.channels == 1 or not span:
+    if chosen is not None or count == 1:
         return chosen or 0
-    centred = (block - block.mean(axis=0, dtype=float) for block in _blocks(file, span))
-    products: Array = sum((block.T @ block for block in centred), np.zeros(1))
+    centred = (block - block.mean(axis=0, dtype=float) for block in blocks)
+    products: Array = sum((block.T @ block for block in centred), np.zeros((count, count)))
     power = products.diagonal()
     loudest = int(power.argmax())
     copied = products[loudest] ** 2 >= COPIED * power * power[loudest]
     if not (copied | (power <= DEAD * power[loudest])).all():
         raise BadAudioError(
-            f"has {file.channels} channels that differ; pick one with corpus.channel, which "
+            f"has {count} channels that differ; pick one with corpus.channel, which "
             'counts from 0, or average them with corpus.channel = "mix"'
         )
     return loudest
+
+
+def mono(block: Array, channel: int | Literal["mix"]) -> Array:
+    """From (samples, channels)."""
+    return block.mean(axis=1) if channel == "mix" else np.ascontiguousarray(block[:, channel])
 
 
 def _run(command: str, file: IO[bytes]) -> None:

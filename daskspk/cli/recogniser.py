@@ -31,6 +31,12 @@ speech_option = click.option(
     metavar="SECONDS",
     help="Refuse a recording with less.  [default: 0.25]",
 )
+channel_option = click.option(
+    "--channel",
+    type=lambda text: int(text) if text.isdecimal() else text,
+    metavar="NUMBER|mix",
+    help="Which to use, counted from 0, if a recording's channels differ.",
+)
 
 
 @click.command()
@@ -68,6 +74,7 @@ def describe(file: str) -> None:
 @click.argument("audio", nargs=-1, required=True)
 @click.option("--replace", is_flag=True, help="Replace a speaker of that name.")
 @speech_option
+@channel_option
 @plugin_option
 def enrol(name: str, audio: tuple[str, ...], replace: bool, **options: Any) -> None:
     """Enrol the speaker NAME in the saved system FILE, from AUDIO files."""
@@ -94,6 +101,7 @@ def remove(file: str, name: str) -> None:
 @click.argument("audio")
 @threshold_option
 @speech_option
+@channel_option
 @plugin_option
 def verify(name: str, audio: str, **options: Any) -> None:
     """Say whether AUDIO is the speaker NAME of FILE. If it is not, the exit status is 3."""
@@ -110,6 +118,7 @@ def verify(name: str, audio: str, **options: Any) -> None:
 @click.option("--top", type=click.IntRange(0), default=5, show_default=True, help="Ranks to list.")
 @threshold_option
 @speech_option
+@channel_option
 @plugin_option
 def identify(audio: str, top: int, **options: Any) -> None:
     """Say which speaker of FILE is in AUDIO. If it is nobody, the exit status is 3."""

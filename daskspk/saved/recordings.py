@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from daskspk.arrays import Array, Hertz, Seconds
-from daskspk.audio.decoding import RATES, BadAudioError, Origin
+from daskspk.audio.decoding import RATES, BadAudioError, Choice, Origin, channel_of, mono
 from daskspk.audio.levels import rms_level
 from daskspk.audio.mixing import SILENCE
 from daskspk.audio.signal import Signal
@@ -31,17 +31,27 @@ def listed(audio: Any) -> list[Recording]:
     return [items] if items and isinstance(items[0], Number) else items
 
 
-def read(audio: Recording, given: Hertz | None, rate: Hertz, least: Seconds) -> tuple[Array, Hertz]:
+def read(
+    audio: Recording,
+    given: Hertz | None,
+    rate: Hertz,
+    least: Seconds,
+    channel: Choice,
+) -> tuple[Array, Hertz]:
     """The samples at `rate`, and the rate that they had. `given` is that of an array."""
     name = fspath(audio) if isinstance(audio, str | PathLike) else "the array"
+    if channel not in (None, "mix", *range(MAX_CHANNELS)):
+        raise DaskspkError(f'`channel` is a number from 0 or "mix", not {channel!r}')
     try:
         if isinstance(audio, str | PathLike):
-            (waveform,), native = checked_pieces(Origin(absolute(name)), rate, "speech", None)
+            origin = Origin(absolute(name), channel=channel)
+            (waveform,), native = checked_pieces(origin, rate, "speech", None)
         else:
-            waveform, native = _from_array(audio, given, rate), int(given or 0)
+            waveform, native = _from_array(audio, given, rate, channel), int(given or 0)
     except BadAudioError as error:
         quiet = str(error).startswith(("is silent", "is too short"))
         cause = str(error).replace("set corpus.segment to cut it", "give a part of it")
+        cause = cause.replace("corpus.channel", "`channel`")
         raise (NoSpeechError if quiet else DaskspkError)(f"{name} {cause}") from None
     if (found := speech_time(waveform, rate)) < least:
         amount = f"about {found:.2f} s of" if found else "no"
@@ -51,7 +61,7 @@ def read(audio: Recording, given: Hertz | None, rate: Hertz, least: Seconds) -> 
     return waveform, native
 
 
-def _from_array(audio: ArrayLike, given: Hertz | None, rate: Hertz) -> Array:
+def _from_array(audio: ArrayLike, given: Hertz | None, rate: Hertz, channel: Choice) -> Array:
     try:
         samples = np.asarray(audio)
     except ValueError:
@@ -73,8 +83,9 @@ def _from_array(audio: ArrayLike, given: Hertz | None, rate: Hertz) -> Array:
         samples = samples / half - (samples.dtype.kind == "u")
     if not np.isfinite(samples).all():
         raise BadAudioError("holds NaN or infinity")
-    if samples.ndim == 2:
-        samples = samples.mean(axis=int(np.argmin(samples.shape)))
+    block = np.atleast_2d(samples)
+    block = block.T if len(block) < block.shape[1] else block
+    samples = mono(block, channel_of([block], block.shape[1], channel))
     if rms_level(samples - samples.mean()) < SILENCE + 20:
         raise BadAudioError("is silent")
     return Signal.of(samples, given).resampled(rate).samples

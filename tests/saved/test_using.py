@@ -82,6 +82,24 @@ def test_the_limit_of_one_thread_holds_after_another_thread_has_set_it():
         assert other.submit(threads).result() == threads() == {1}
 
 
+def test_channels_that_differ_are_mixed_only_when_asked(recogniser, takes, write_audio):
+    (ann, rate), other = soundfile.read(takes["0"][4]), soundfile.read(takes["1"][4])[0]
+    call = np.column_stack([np.resize(other, len(ann)), ann])
+    for given in (call, call.T, write_audio("call.wav", call, rate)):
+        recogniser.channel = None
+        with pytest.raises(DaskspkError, match="2 channels that differ; pick one with `channel`"):
+            recogniser.verify("ann", given, rate)
+        for channel, heard in ((1, ann), ("mix", call.mean(axis=1))):
+            recogniser.channel = None
+            expected = recogniser.verify("ann", heard, rate).score
+            recogniser.channel = channel
+            assert recogniser.verify("ann", given, rate).score == pytest.approx(expected, abs=0.01)
+    for channel, message in ((2, "has no channel 2"), ("left", "a number from 0")):
+        recogniser.channel = channel
+        with pytest.raises(DaskspkError, match=message):
+            recogniser.verify("ann", call, rate)
+
+
 def test_any_rate_format_and_shape(recogniser, takes, write_audio):
     path = takes["0"][4]
     expected, (samples, rate) = recogniser.verify("ann", path).score, soundfile.read(path)
