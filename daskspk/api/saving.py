@@ -42,8 +42,9 @@ from daskspk.settings.component import Components
 from daskspk.store import SCORES, Artefact
 from daskspk.store.results import Results
 from daskspk.systems.base import BackEnd
+from daskspk.systems.catalogue import networks_in
 from daskspk.systems.dataset import Dataset
-from daskspk.systems.fusion import CALIBRATION, Fusion, train_regression
+from daskspk.systems.fusion import CALIBRATION, train_regression
 from daskspk.systems.settings_table import Settings, back_end_of
 
 AGAIN = "run the experiment again, and save from those results"
@@ -111,7 +112,7 @@ def save(
     components = Components(experiment.extensions, experiment.folder)
     named = cache(lambda: UserCode.of(plugins or file_behind(out, cube) or (), system))
     back_end = _back_end(settings, experiment, components, named, Counter())
-    code = UserCode(list(back_end.plugins()), components.codes)
+    code = UserCode(list(back_end.plugins()), components.codes, networks_in([back_end]))
     store = store or store_of(out, cube)
     with planning(experiment, client, store, workers, progress) as (prepared, cluster):
         if CubeLayout.of(plan := prepared.checked()).attributes["trials"] != cube.attrs["trials"]:
@@ -146,7 +147,7 @@ class Training:
     @property
     def is_calibrated(self) -> bool:
         """By the evaluation, on development trials."""
-        return isinstance(self.back_end, Fusion) or bool(self.data.experiment.protocol.development)
+        return self.back_end.is_calibrated or bool(self.data.experiment.protocol.development)
 
     def finish(self, plan: Plan, code: UserCode) -> tuple[bytes, Array, float]:
         """The system's document, its calibration, and the spread of its scores."""
@@ -162,7 +163,7 @@ class Training:
         return encoded(system, self.workers.store, code), self._calibration(), spread
 
     def _calibration(self) -> Array:
-        if isinstance(self.back_end, Fusion):
+        if self.back_end.is_calibrated:
             return np.array([1.0, 0.0])
         if not self.is_calibrated:
             return self.measured.calibration()
@@ -247,7 +248,8 @@ def _back_end(
             call, args = value["call"], value["args"]
             moved = not all(Path(path).exists() for path in value["files"])
             if moved or HIDDEN in texts_in(args) or call.startswith(f"{MODULE}:"):
-                value = named().plugin(call, args, calls[call])
+                rest = {name: value[name] for name in ("batch", "window") if name in value}
+                value = named().plugin(call, args, calls[call], key).model_copy(update=rest)
             calls[call] += 1
         given[key] = value
     where = "the settings in these results are not valid"

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from daskspk.errors import DaskspkError
+from daskspk.graph.cost import unknown
 from daskspk.graph.node import Node, Values, stage, walk
 from daskspk.graph.threads import one_thread
 from daskspk.store import Artefact
 from daskspk.store.memory import MemoryStore
 
 
-@stage("held")
+@stage("held", cost=unknown)
 def held_values(token: str) -> Values:
     raise DaskspkError("these values are in the memory of another process")
 

@@ -16,18 +16,21 @@ from daskspk.results.breakdown import SHARED
 from daskspk.store.cube_schema import CONDITION
 
 ENDS = "", "_low", "_high"
+GROUP = "each_group"
 PERCENT = {"title": "", "shown_as": "%", "better": "lower"}
 
 
 def breakdown_tables(found: xr.Dataset, metric: str | None = None) -> list[Table]:
     """On clean speech and over the noisy cells: one metric, then both errors at one threshold."""
     by, tables = found.attrs["by"], []
+    # A column such as `duration` or `channel` would pass for that axis of the conditions.
+    found = found.rename({by: GROUP})
     is_known = found.attrs["task"] == "verification" or "accuracy" in found
     figures = Figures(found, metric or (None if is_known else "eer"))
     ends = [[own[0], figures.headline(mean)] for mean, own in figures.settings.items()]
     lines = list(dict.fromkeys(line for pair in ends for line in pair))
-    speakers = found.n_speakers.min([dim for dim in found.n_speakers.dims if dim != by]).values
-    groups = zip(found[by].values, speakers, found.too_small.values, strict=True)
+    speakers = found.n_speakers.min([dim for dim in found.n_speakers.dims if dim != GROUP]).values
+    groups = zip(found[GROUP].values, speakers, found.too_small.values, strict=True)
     header = [
         "system",
         "condition",
@@ -36,7 +39,7 @@ def breakdown_tables(found: xr.Dataset, metric: str | None = None) -> list[Table
     ]
     for name in dict.fromkeys([figures.metric, MISS, FALSE_ALARM]):
         shown = views.Shown.of(name, found[name].attrs)
-        each = [list(_breakdown_rows(figures, shown, line, by)) for line in lines]
+        each = [list(_breakdown_rows(figures, shown, line)) for line in lines]
         title = f"{shown.heading} by {by} (speakers)"
         title += ", at one threshold for all groups" * (name in SHARED)
         title += "; p is for any difference between groups"
@@ -46,9 +49,7 @@ def breakdown_tables(found: xr.Dataset, metric: str | None = None) -> list[Table
     return tables
 
 
-def _breakdown_rows(
-    figures: Figures, metric: views.Shown, line: Line, by: str
-) -> Iterator[list[Cell]]:
+def _breakdown_rows(figures: Figures, metric: views.Shown, line: Line) -> Iterator[list[Cell]]:
     """One for each system."""
     index = figures.cells[figures.means.get(line, [line])[0]]
     name, index = (
@@ -57,7 +58,7 @@ def _breakdown_rows(
 
     def read(end: str) -> Array:
         values = figures.cube.get(name + end, figures.cube[name] * np.nan)
-        return np.asarray(spread(values, (*CONDITION, "system", by, "seed"))[index])
+        return np.asarray(spread(values, (*CONDITION, "system", GROUP, "seed"))[index])
 
     values, low, high = map(read, ENDS)
     cells = np.stack([values.mean(axis=-1), *over_seeds(values, low, high)], axis=-1)

@@ -22,6 +22,7 @@ from daskspk.corpus.clips import SAMPLES
 from daskspk.errors import DaskspkError
 from daskspk.graph.local import Held, values_of
 from daskspk.graph.node import Node, Source, Values
+from daskspk.networks import Network
 from daskspk.plugins.code import Code
 from daskspk.saved.user_code import UserCode
 from daskspk.settings.component import Component
@@ -84,6 +85,8 @@ def encoded(value: Any, store: Store | None = None, code: UserCode | None = None
                 return {"part": numbers[value.key]}
             case Plugin():
                 return {"plugin": _known(code).describe(value.code)}
+            case Network():
+                return {"network": value.pinned().model_dump(mode="json")}
             case Code():
                 return {"code": _known(code).describe(value)}
             case _ if (fields := _fields(value)) is not None:
@@ -126,6 +129,8 @@ def decoded(content: bytes, code: UserCode | None = None) -> Any:
                 return parts[number]
             case {"plugin": described}:
                 return _known(code).plugin(**described)
+            case {"network": described}:
+                return _known(code).network(described)
             case {"code": described}:
                 return _known(code).plugin(**described).code
             case {"class": name, "module": module, "fields": fields}:

@@ -49,7 +49,7 @@ def read(
         else:
             waveform, native = _from_array(audio, given, rate, channel), int(given or 0)
     except BadAudioError as error:
-        quiet = str(error).startswith(("is silent", "is too short"))
+        quiet = str(error).startswith(("is silent", "is too short", "holds no samples"))
         cause = str(error).replace("set corpus.segment to cut it", "give a part of it")
         cause = cause.replace("corpus.channel", "`channel`")
         raise (NoSpeechError if quiet else DaskspkError)(f"{name} {cause}") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from daskspk.graph.node import Node, walk
 from daskspk.saved.documents import nodes_in
 from daskspk.store import SCORES, Artefact
 from daskspk.store.memory import MemoryStore
-from daskspk.systems.audio import Audio
+from daskspk.systems.audio import Audio, FrontEnd
 from daskspk.systems.dataset import Dataset, Scorer
 from daskspk.systems.fusion import Fused
 from daskspk.systems.score_norm import Normalised, cohort_of_models
 from daskspk.systems.trained import Enrolment, Trained, gather
+from daskspk.systems.vector_scores import VectorScorer
 
 PACK = "audio"
 
@@ -87,33 +88,28 @@ class SavedBackEnd:
         yield self
 
     def enrol(self, name: str, speech: Speech) -> Models:
-        trained, audio = self.scorer.trained, self._audio(speech.batch)
-        model = gather(parts=[trained.enrol(Enrolment(audio, np.zeros(len(audio), int), (name,)))])
+        trained, front = self.scorer.trained, self.scorer.front
+        model = _enrolled(trained, _audio(front, speech.batch), name)
         known: dict[str, Artefact] = {}
         scores, is_own = [], list[bool]()
         for speakers, features in self.impostors:
             # No sample of these clips is read, since all that follows from them is known.
             ids = range(len(is_own), len(is_own) + len(speakers))
             clips = (replace(speech.batch.clips[0], id=f"cohort {i}") for i in ids)
-            absent = self._audio(replace(speech.batch, clips=tuple(clips)))
+            absent = _audio(front, replace(speech.batch, clips=tuple(clips)))
             node, wanted = _scoring(trained, absent, model)
             known |= zip([n.key for n in wanted], compute(features, speech.store), strict=True)
             scores.append(node)
             is_own += [speaker == name for speaker in speakers]
-        if not scores:
-            return Models(_held([model], speech.store)[0], None)
         sides = {"tests": np.array(is_own), "models": np.array([True])}
-        by_model = cohort_of_models(scores=scores, top=self.scorer.top, **sides)
-        model, by_model = _held([model, by_model], speech.store, known)
-        return Models(model, by_model)
+        by_model = cohort_of_models(scores=scores, top=self.scorer.top, **sides) if scores else None
+        return _held_models(model, by_model, speech.store, known)
 
     def together(self, speakers: dict[str, Models]) -> Models:
         """Speakers who were enrolled one by one, as `score` takes them."""
-        models, by_model, _ = zip(*speakers.values(), strict=True)
         if not self.rivals:
-            sides = [models, by_model] if by_model[0] else [models]
-            first, *second = _held([gather(parts=side) for side in sides], MemoryStore())
-            return Models(first, second[0] if second else None)
+            return _joined(speakers)
+        models = [each.models for each in speakers.values()]
         names = [*speakers, *self.rival_names]
         kept = [i for i, name in enumerate(names) if i < len(speakers) or name not in speakers]
         rows = sorted(kept[: max(len(speakers), len(self.rival_names))], key=names.__getitem__)
@@ -125,10 +121,29 @@ class SavedBackEnd:
         """Of one test against every speaker. It takes its own from the back ends' models."""
         models, by_model, places = next(each)
         pairs = None if places is None else Pairs(np.zeros_like(places), places)
-        return self.scorer.score(self._audio(batch), [models], by_model, pairs)
+        return self.scorer.score(_audio(self.scorer.front, batch), [models], by_model, pairs)
 
-    def _audio(self, batch: Batch) -> Audio:
-        return self.scorer.front.audio(batch, lambda: [batch])
+
+@dataclass(frozen=True)
+class SavedVectors:
+    """A recogniser of vectors, whose scorer holds its cohort already."""
+
+    scorer: VectorScorer
+    rivals: ClassVar[None] = None
+
+    def back_ends(self) -> Iterator[SavedVectors]:
+        yield self
+
+    def enrol(self, name: str, speech: Speech) -> Models:
+        model = _enrolled(self.scorer.trained, _audio(self.scorer.front, speech.batch), name)
+        return _held_models(model, self.scorer.by_model([model], [name]), speech.store)
+
+    def together(self, speakers: dict[str, Models]) -> Models:
+        return _joined(speakers)
+
+    def score(self, batch: Batch, each: Iterator[Models]) -> Node:
+        models, by_model, _ = next(each)
+        return self.scorer.score(_audio(self.scorer.front, batch), [models], by_model, None)
 
 
 @dataclass(frozen=True)
@@ -136,7 +151,7 @@ class SavedFusion:
     scorer: Fused  # less its members
     members: Sequence[Saved]
 
-    def back_ends(self) -> Iterator[SavedBackEnd]:
+    def back_ends(self) -> Iterator[SavedBackEnd | SavedVectors]:
         for member in self.members:
             yield from member.back_ends()
 
@@ -144,13 +159,15 @@ class SavedFusion:
         return self.scorer.combine(batch, [m.score(batch, each) for m in self.members], None)
 
 
-type Saved = SavedBackEnd | SavedFusion
+type Saved = SavedBackEnd | SavedVectors | SavedFusion
 
 
 def detached(scorer: Scorer, data: Dataset) -> Saved:
     """All that a trained system needs to enrol and score, once its nodes are computed."""
     if isinstance(scorer, Fused):
         return SavedFusion(replace(scorer, members=()), [detached(m, data) for m in scorer.members])
+    if isinstance(scorer, VectorScorer):
+        return SavedVectors(scorer)
     if not isinstance(scorer, Normalised):
         raise DaskspkError("only a Recogniser, or a fusion of them, can be saved")
     return SavedBackEnd.of(scorer, data)
@@ -173,10 +190,29 @@ def scores_of(system: Saved, test: Speech, models: list[Models]) -> Array:
     return compute([system.score(test.batch, iter(models))], test.store)[0][SCORES]
 
 
-def _held(
-    nodes: Sequence[Node], store: MemoryStore, known: dict[str, Artefact] | None = None
-) -> list[Node]:
-    return [Held({n: each[n] for n in each.names}) for each in compute(nodes, store, known)]
+def _audio(front: FrontEnd, batch: Batch) -> Audio:
+    return front.audio(batch, lambda: [batch])
+
+
+def _enrolled(trained: Trained, audio: Audio, name: str) -> Node:
+    return gather(parts=[trained.enrol(Enrolment(audio, np.zeros(len(audio), int), (name,)))])
+
+
+def _joined(speakers: dict[str, Models]) -> Models:
+    models, by_model, _ = zip(*speakers.values(), strict=True)
+    cohort = gather(parts=by_model) if by_model[0] else None
+    return _held_models(gather(parts=models), cohort, MemoryStore())
+
+
+def _held_models(
+    models: Node,
+    by_model: Node | None,
+    store: MemoryStore,
+    known: dict[str, Artefact] | None = None,
+) -> Models:
+    found = compute([models, by_model] if by_model else [models], store, known)
+    first, *second = (Held({name: each[name] for name in each.names}) for each in found)
+    return Models(first, second[0] if second else None)
 
 
 def _scoring(trained: Trained, tests: Audio, models: Node) -> tuple[Node, list[Node]]:

@@ -1,7 +1,7 @@
 """The code that a user has named. A saved file can ask for code, but never supplies or finds it."""
 
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from daskspk.errors import DaskspkError, unknown
+from daskspk.networks import Network
 from daskspk.plugins.code import Code
 from daskspk.plugins.extensions import Extension
 from daskspk.plugins.loading import Loaded
@@ -19,18 +20,23 @@ from daskspk.plugins.secrets import HIDDEN, published
 from daskspk.settings import load
 from daskspk.settings.component import Components
 from daskspk.settings.plugins import Plugin, named_plugin
-from daskspk.systems.catalogue import resolve
+from daskspk.systems.catalogue import networks_in, resolve
+from daskspk.systems.named_models import is_network
 
 type Named = str | PathLike[str] | Mapping[str, Any] | Callable[..., Any]
 
 
 class UserCode:
-    """Plug-ins, as tables or found already, and the modules of extensions."""
+    """Plug-ins, as tables or found already; the modules of extensions; and networks."""
 
     def __init__(
-        self, plugins: Sequence[Plugin | dict[str, Any]] = (), extensions: Sequence[Code] = ()
+        self,
+        plugins: Sequence[Plugin | dict[str, Any]] = (),
+        extensions: Sequence[Code] = (),
+        networks: Iterable[Network] = (),
     ) -> None:
         self._plugins, self._extensions = list(plugins), list(extensions)
+        self._networks = list(networks)
         self._modules: dict[str, ModuleType] = {}
 
     @classmethod
@@ -51,7 +57,9 @@ class UserCode:
             "number": alike.index(code) if code in alike else 0,
         }
 
-    def plugin(self, call: str, args: Mapping[str, Any], number: int) -> Plugin:
+    def plugin(
+        self, call: str, args: Mapping[str, Any], number: int, kind: str = "plug-in"
+    ) -> Plugin:
         """The one that `describe` described: of those with that call, the `number`th."""
         hidden = [key for key, value in args.items() if _has_text(value)]
         table = ", ".join([f'call = "{call}"', *(f'args.{key} = "…"' for key in hidden)])
@@ -65,9 +73,29 @@ class UserCode:
             raise DaskspkError(f"{call} needs {', '.join(lacking)}, which is not saved: {remedy}")
         try:
             whole = given | {"args": {**args, **given.get("args", {})}}
-            return named_plugin(whole, "plug-in", (), {"folder": Path.cwd()})
+            return named_plugin(whole, kind, (), {"folder": Path.cwd()})
         except ValidationError as error:
             raise DaskspkError(f"{call}: {error.errors()[0]['msg']}") from None
+
+    def network(self, described: Mapping[str, Any]) -> Network:
+        """With the saved weights. One that is named says where they are, and what is trusted."""
+        saved = Network(**described)
+        for given in self._networks:
+            if given.model == saved.model or given.pinned().revision == saved.revision:
+                named = {"model": given.model, "trust_code": given.trust_code}
+                return saved.model_copy(update=named).pinned()
+        table = f'model = "{saved.model}"'
+        if saved.trust_code:
+            raise DaskspkError(
+                f"this system runs the code of {saved.model}. If you trust that, name it: "
+                f"--plugin '{{ {table}, trust_code = true }}' (in Python, `plugins`)"
+            )
+        if Path(saved.model).is_absolute() and not Path(saved.model).exists():
+            raise DaskspkError(
+                f"this system needs the network that was in {saved.model}; say where it is now: "
+                "--plugin '{ model = \"PATH\" }' (in Python, `plugins`)"
+            )
+        return saved.pinned()
 
     def class_of(self, module: str, name: str) -> type:
         """A class of the user's, which a named module declares or imports."""
@@ -98,6 +126,7 @@ class UserCode:
             if system not in systems:
                 raise DaskspkError(f"{named}: {unknown('system', system, systems)}")
             self._plugins += systems[system].back_end.plugins()
+            self._networks += networks_in([systems[system].back_end])
             self._extensions += components.codes
             return
         if isinstance(named, str) and named.startswith("{"):
@@ -111,6 +140,9 @@ class UserCode:
                 raise DaskspkError(str(error)) from None
             return
         table = dict(named) if isinstance(named, Mapping) else {"call": named}
+        if is_network(table):
+            self._networks.append(Network.read(table, "the named network is not valid", Path.cwd()))
+            return
         call = call_of(given) if callable(given := table.get("call")) else given
         if not isinstance(call, str) or ":" not in call or call.startswith("{"):
             raise DaskspkError(

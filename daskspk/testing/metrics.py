@@ -77,8 +77,8 @@ def _figures(subject: Any, cells: Array, pairs: Pairs) -> Array:
         draws = np.asarray(subject.draws(trials))
         require(draws.shape == (DRAWS,), f"its draws have shape {draws.shape}, not ({DRAWS},)")
         figures = np.append(figures, draws)
-        within = (np.abs(figures - 0.5) <= 0.5 + 1e-6).all()
-        require(within, "a metric with intervals must lie between 0 and 1, as must its draws")
+        require(np.isfinite(draws).all(), "some of its draws are not finite")
+        require(abs(figure - 0.5) <= 0.5 + 1e-6, "a metric with intervals must lie between 0 and 1")
     unchanged = all(np.array_equal(*pair) for pair in before)
     require(unchanged, "it changed the trials, which other metrics share; work on a copy")
     return figures

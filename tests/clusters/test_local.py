@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import socket
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import dask.config
@@ -10,6 +12,7 @@ import psutil
 import pytest
 import services
 from distributed import Security, rpc
+from tornado.iostream import IOStream, StreamClosedError
 
 from daskspk.engine.dask.profiles import Profile
 
@@ -74,3 +77,25 @@ def test_its_scratch_folder_is_private_and_it_leaves_no_file(tmp_path, monkeypat
         assert not any(b"PRIVATE KEY" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
         assert "PRIVATE KEY" not in str(client.submit(lambda: dict(os.environ)).result())
     assert not list(tmp_path.iterdir())
+
+
+def test_a_broken_pipe_closes_no_other_connection(client):
+    async def survives():
+        keys = Security.temporary()
+        server, caller = keys.get_listen_args("scheduler"), keys.get_connection_args("client")
+
+        async def connected():
+            near, far = map(IOStream, socket.socketpair())
+            return await asyncio.gather(near.start_tls(True, server["ssl_context"]), far.start_tls(False, caller["ssl_context"]))  # fmt: skip
+
+        (broken, gone), (near, far) = await connected(), await connected()
+        gone.close()
+        with pytest.raises(StreamClosedError):
+            await broken.write(b"a")
+        with closing(near), closing(far):
+            waiting = near.read_bytes(1)
+            await far.write(b"b")
+            return await waiting
+
+    assert asyncio.run(survives()) == b"b"
+    assert set(client.run(survives).values()) == {b"b"}

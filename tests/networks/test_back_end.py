@@ -1,5 +1,6 @@
 """The back end for embeddings, against its formulas, on planted vectors."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -186,3 +187,27 @@ def test_intervals_hold_where_one_false_alarm_is_costly(name, random):
         low, high = interval(metric(trials), metric.draws(trials), speakers=20, targets=100)
         covered += low <= truth <= high
     assert covered >= 54
+
+
+def test_a_saved_network_scores_as_it_was_evaluated(evaluate, client, voices, ecapa, onnx_model):
+    shutil.copytree(ecapa, "ecapa")
+    onnx_model("halve.onnx", "halve")
+    field = {"subtract_mean": True, "speaker_means": True, "calibration": "quality", "norm": {"kind": "as", "top": 3}}  # fmt: skip
+    own = {"embedder": {"model": "ecapa", "trust_code": True}, "enhancer": {"model": "halve.onnx"}}
+    config = {"task": "verification", "systems": ["net"], "system": {"net": own | field}}
+    evaluate(config | {"protocol": {"speakers": 2, "enrol": 4, "order": "name"}}, corpus=voices, out="out")  # fmt: skip
+    daskspk.save("out", "net", "file", client=client)
+    with pytest.raises(daskspk.DaskspkError, match=r"runs the code of .*ecapa"):
+        daskspk.load("file")
+    Path("ecapa").rename("moved")
+    Path("other").mkdir()
+    Path("halve.onnx").move_into("other")
+    named = [{"model": "moved", "trust_code": True}, '{ model = "other/halve.onnx" }']
+    with pytest.raises(daskspk.DaskspkError, match=r"halve\.onnx; say where it is now"):
+        daskspk.load("file", named[:1])
+    recogniser, table = daskspk.load("file", named), daskspk.trials("out", "net")
+    for name in table.model.unique():
+        recogniser.enrol(name, sorted((voices / name).iterdir())[:4])
+    verdicts = [recogniser.verify(t.model, voices / f"{t.test}.flac") for t in table.itertuples()]
+    np.testing.assert_allclose([each.score for each in verdicts], table.score, atol=1e-4)
+    np.testing.assert_allclose([each.llr for each in verdicts], table.score, atol=1e-4)

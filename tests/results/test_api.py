@@ -172,5 +172,5 @@ def test_public_functions_name_and_describe_their_arguments():
     for name in daskspk.__all__:
         if inspect.isfunction(function := getattr(daskspk, name)):
             described = re.search(r"Args:\n(.*?)(\n\n|$)", inspect.getdoc(function), re.DOTALL)[1]
-            listed = re.findall(r"^    (\w+): ", described, re.MULTILINE)
+            listed = re.findall(r"^    \**(\w+): ", described, re.MULTILINE)
             assert listed == list(inspect.signature(function).parameters), name

@@ -189,10 +189,11 @@ def test_what_each_step_drew_is_recorded(out):
 
 @pytest.mark.parametrize(("speakers", "count"), [(20, 25), (4, 24)])
 def test_init_writes_the_suite_which_needs_no_download(cli, speakers, count):
-    write_voices(Path("voices"), speakers, utterances=2, duration=0.5)
+    write_voices(Path("voices"), speakers, utterances=4, duration=0.5)
     cli("init", "voices", "--suite")
     experiment = load("experiment.toml")
     assert len(conditions_of(experiment)) == count
     assert experiment.noise.path is None
-    assert "robust" in cli("plan", "experiment.toml")
+    assert "robust" in experiment.systems
+    assert "make rooms" in cli("plan", "experiment.toml")
     assert "own" in cli("init", "voices", "--suite", "--noise", ".", "--out", "b.toml", status=1)

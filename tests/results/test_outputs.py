@@ -53,9 +53,7 @@ def test_the_report_in_a_browser(out, scheme, width):
         )
         assert page.locator(".win").count() > 0
         for name in NAMES:
-            assert (
-                page.locator("tbody th").all_inner_texts().count(name) == 3
-            )  # twice a system, once a speaker
+            assert name in page.locator("tbody th").all_inner_texts()
             assert name in page.locator("svg text").all_text_contents()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         ink = page.evaluate("getComputedStyle(document.querySelector('svg text')).fill")

@@ -33,7 +33,7 @@ def out(tmp_path_factory, client):
         "systems": ["pitch", "exemplar"],
         "corpus": {"path": folder / "all.csv"},
         "protocol": {"speakers": 14, "enrol": 2, "order": "name", "development": 0.5},
-        "noise": {"test": ["white"], "snr": [-10, 0, 20]},
+        "noise": {"test": ["white"], "snr": [-40, -10, 0, 20]},
         "metrics": {"false_alarm": [0.1, 1e-6]},
     }
     daskspk.evaluate(experiment, client, store=folder / "store", out=folder / "out")
@@ -93,7 +93,7 @@ def test_a_speaker_s_group_takes_both_sides_and_a_test_s_takes_one(out):
     own = table[table.test_mic == "a"]
     assert by_mic.eer.sel(NOISY) == pytest.approx(metrics.eer(own.score, own.is_target), abs=1e-6)
     assert by_mic.eer_mean == pytest.approx(
-        by_mic.eer.sel(snr=[-10, 0, 20]).mean().item(), abs=1e-6
+        by_mic.eer.sel(snr=[-40, -10, 0, 20]).mean().item(), abs=1e-6
     )
     best = own.loc[own.groupby("test", observed=True).score.idxmax()]
     assert by_mic.accuracy.sel(NOISY) == pytest.approx(best.is_target.mean(), abs=0.05)
@@ -132,7 +132,7 @@ def test_the_worst_errors_and_their_audio(out, cli, client):
     threshold = metrics.Roc.of(theirs.score, theirs.is_target).eer_threshold()
     assert len(rescued) > 0
     assert ((rescued.other_score > threshold) == rescued.is_target).all()
-    assert f" {worst.score[0]:.3g} " in cli("errors", out, "pitch", "--snr", -10)
+    assert f"{worst.score[0]:.3g}" in cli("errors", out, "pitch", "--snr", -10).split()
 
 
 def test_thresholds_give_the_rates_of_the_raw_scores(out, cli):
@@ -151,9 +151,9 @@ def test_thresholds_give_the_rates_of_the_raw_scores(out, cli):
 
 
 def test_snrs_and_galleries_in_the_terminal(out, cli):
-    eer = daskspk.open_cube(out).eer.sel(system="exemplar", noise="white")
-    level = float(eer.sel(snr=[-10, 0]).mean())
-    assert -10 < daskspk.snr_at(out, eer=level).snr.sel(system="exemplar", noise="white") < 0
+    eer = daskspk.open_cube(out).eer.sel(system="pitch", noise="white")
+    level = float(eer.sel(snr=-40) + eer.sel(snr=[-10, 0, 20]).max()) / 2
+    assert -40 < daskspk.snr_at(out, eer=level).snr.sel(system="pitch", noise="white") < -10
     assert "gain over pitch" in cli("show", out, "--snr-at", level)
     never = daskspk.snr_at(out, eer=0.9).sel(noise="white")
     assert never.snr.isnull().all()

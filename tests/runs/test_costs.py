@@ -18,6 +18,7 @@ from daskspk.engine.dask.driver import graph_of
 from daskspk.engine.estimates import SLACK, SMALL_ARRAYS, costs_of, memory_bound, refuse_too_large
 from daskspk.errors import DaskspkError
 from daskspk.extend import Cost, stage
+from daskspk.graph import local  # noqa: F401 - for its stage
 from daskspk.graph.cost import unknown
 from daskspk.graph.node import _STAGES, walk
 from daskspk.store import Artefact, artefact
@@ -129,9 +130,10 @@ def test_every_stage_stays_within_its_bound(experiment, measure):
             "robust": {"fusion": {"copies": 0}},
         },
     }
-    measured, _ = measure(experiment)
+    metrics = {"systems": ["pitch"], "metrics": {"signal": ["stoi"], "false_alarm": [0.1]}}
+    measured = {*measure(experiment)[0], *measure(experiment | metrics)[0]}
     unsized = {name for name, each in _STAGES.items() if each.cost is unknown}
-    assert unsized == {"decode_pack", "probe_rates", "given_scores", "mixed_audio"}
+    assert unsized == {"decode_pack", "probe_rates", "given_scores", "mixed_audio", "held_values"}
     others = {*VARIABILITY, "join_samples", "score_sparse", "some_scores", "network_embeddings"}
     assert _STAGES.keys() - measured - unsized == others
 

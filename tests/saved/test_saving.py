@@ -42,8 +42,8 @@ def test_every_system_gives_the_evaluation_s_scores_with_its_store_gone(
         "frames": {"base": "gmm-ubm", "norm": {"kind": "s"}},
         "vectors": {"base": "multi-condition", "norm": {"kind": "as", "top": 3}},
         "resampled": {"base": "gmm-svm", "sample_rate": 11025, "norm": {"kind": "z"}},
-        "nested": {"members": ["inner", "pitch"]},
-        "inner": {"members": ["pitch", "exemplar"]},
+        "nested": {"members": ["inner", "exemplar"]},
+        "inner": {"members": ["pitch", "gmm-ubm"]},
     }
     names = [*RECIPES, *config["system"]]
     evaluate(config, systems=names, corpus=own_voices, out="out")

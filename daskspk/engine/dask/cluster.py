@@ -10,7 +10,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, WorkerPlugin
 from distributed.system import MEMORY_LIMIT
 
-from daskspk.engine.dask import heap, preflight
+from daskspk.engine.dask import heap, preflight, tls
 from daskspk.engine.dask.dispatch import on_cluster
 from daskspk.engine.dask.driver import Graph, Key, Report
 from daskspk.engine.dask.gpus import GPU, sees_gpu
@@ -80,7 +80,7 @@ class Workers(ExitStack):
             self.progress.say("Waiting for the first worker.")
         preflight.check_cluster(client, self.store)
         if self.profile and not self.profile.is_standing:
-            client.register_plugin(_KeepHeap())
+            client.register_plugin(_OwnWorker())
 
     def schedule(self, graph: Graph, wanted: list[Key], report: Report) -> None:
         watch = Watch(self.client(), self.progress, may_grow=self.is_remote)
@@ -159,10 +159,11 @@ def workers_for(networks: Collection[Network]) -> int | None:
     return max(1, min(CPU_COUNT, int(MEMORY_LIMIT // each))) if networks else None
 
 
-class _KeepHeap(WorkerPlugin):
+class _OwnWorker(WorkerPlugin):
     """For a cluster that was started for this run. Local workers do the same in their preload."""
 
     def setup(self, worker: Any) -> None:
+        tls.keep_errors_apart()
         heap.keep()
 
 

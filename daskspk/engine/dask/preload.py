@@ -6,12 +6,13 @@ from typing import Any
 gc.disable()  # the libraries' objects are many, and never garbage
 
 import daskspk.engine.plan  # noqa: E402, F401
-from daskspk.engine.dask import heap  # noqa: E402
+from daskspk.engine.dask import heap, tls  # noqa: E402
 
 gc.freeze()
 gc.enable()
 
 
 def dask_setup(worker: Any) -> None:
+    tls.keep_errors_apart()
     if worker.nanny:  # or it may be a thread of the user's own process
         heap.keep()

@@ -15,7 +15,7 @@ from distributed.utils import silence_logging_cmgr
 from pydantic import Field, model_validator
 
 from daskspk import interrupts
-from daskspk.engine.dask import local
+from daskspk.engine.dask import local, tls
 from daskspk.engine.dask.local import LOOPBACK, PRIVATE
 from daskspk.errors import DaskspkError
 from daskspk.settings.loading import read_toml
@@ -106,6 +106,7 @@ class Profile(Section):
                 stack.close()
 
     def _connect(self, stack: ExitStack) -> Client:
+        tls.keep_errors_apart()
         if self.is_standing or self.kind.startswith("dask_gateway."):
             # Or a lost scheduler or gateway brings tracebacks before our message.
             for library in ("distributed", "dask_gateway"):
