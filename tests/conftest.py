@@ -13,6 +13,7 @@ from daskspk.cli import main
 from daskspk.corpus.synthetic import write_voices
 from daskspk.engine.dask.profiles import Profile
 from daskspk.engine.progress import Progress
+from daskspk.report import plots
 
 ROOT = Path(__file__).parent.parent
 # Whatever goes wrong, no process of the tests may go looking for a cloud's credentials.
@@ -42,6 +43,13 @@ def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _plots_unrendered(request, monkeypatch):
+    """Every report builds its plots, but rendering them takes longer than most runs here."""
+    if not request.node.get_closest_marker("rendered"):
+        monkeypatch.setattr(plots, "svg", lambda figure: "")
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT
@@ -54,6 +62,13 @@ def random():
 
 @pytest.fixture(scope="session")
 def client():
+    """One worker, since each one imports libraries and starts plug-ins for itself."""
+    with Profile(workers=1).start() as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def two_workers():
     with Profile(workers=2).start() as connected:
         yield connected
 
@@ -91,7 +106,7 @@ def experiment(voices):
 def evaluate(client, tmp_path):
     """`daskspk.evaluate` on the shared workers. `evaluate.computed` counts the last call's tasks."""
 
-    def call(config, **options):
+    def call(config, client=client, **options):
         progress = Progress()
         cube = daskspk.evaluate(
             config, client, progress=progress, **{"store": tmp_path / "store"} | options

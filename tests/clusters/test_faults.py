@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="module")
 def campaign(tmp_path_factory):
-    with faults.Campaign(tmp_path_factory.mktemp("campaign")) as whole:
+    with faults.Campaign(tmp_path_factory.mktemp("campaign"), faults.SHORT) as whole:
         whole.undisturbed()
         yield whole
 

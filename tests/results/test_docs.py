@@ -22,6 +22,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+@pytest.mark.rendered
 def test_the_tutorial(root, voices, client, cli, write_audio, random, capsys):
     """On synthetic voices, so the figures differ from the page's. Its rows and columns may not."""
     page, file = root / "docs/tutorial.md", Path("first.toml")

@@ -23,6 +23,7 @@ def _guide(_elsewhere, root, voices):
     shutil.copytree(voices, "voices")
 
 
+@pytest.mark.rendered
 def test_each_kind_reaches_the_cube_the_tables_and_the_report(evaluate, cli, client):
     cube = evaluate("experiment.toml", out="out")
     names = ["gmm-ubm", "mine[gate.threshold=1.5]", "mine[gate.threshold=3.0]"]

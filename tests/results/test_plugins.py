@@ -1,6 +1,7 @@
 import importlib
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def _module(_elsewhere):
     Path("helpers.py").write_text("BANDS = 64")
 
 
-def test_an_enhancer_runs_once_for_all_back_ends_and_loads_once_a_worker(experiment, evaluate):
+def test_an_enhancer_runs_once_for_all_back_ends_and_loads_once_a_worker(experiment, evaluate, two_workers):  # fmt: skip
+    evaluate = partial(evaluate, client=two_workers)
     Path("gain.txt").write_text("2")
     experiment["systems"] = ["gmm-ubm", "gmm-svm", "sparse-a", "multi-condition"]
     plain = evaluate(experiment)

@@ -81,6 +81,7 @@ def test_each_query_works_or_says_what_a_rerun_would_add(released, cli):
     assert "run the experiment again" in cli("errors", out, "pitch", "--audio", "a", status=1)
 
 
+@pytest.mark.rendered
 def test_every_command_reads_the_results(released, cli):
     out = released / "out"
     assert "telephone" in cli("show", out, "--intervals")

@@ -65,6 +65,7 @@ def test_the_second_paper_s_protocol(root, tmp_path, evaluate, write_audio, rand
 def test_an4_identification(root, evaluate):
     experiment = read_toml(root / "configs/an4-identification.toml")
     experiment["noise"] = {"test": "white", "snr": 0, "measure": "rms"}
+    experiment["sample_rate"] = 8000
     accuracy = evaluate(
         experiment, corpus=root / "data/an4", systems=["gmm-ubm", "sparse-a", "sparse-b"]
     ).accuracy
@@ -77,7 +78,7 @@ def test_an4_identification(root, evaluate):
 @pytest.mark.speech
 def test_an4_verification(root, evaluate):
     experiment = read_toml(root / "configs/an4-verification.toml")
-    experiment["corpus"]["background"] = str(root / "data/librispeech")
+    experiment["corpus"]["background"] = str(root / "data/librispeech/train-clean-5")
     experiment |= {"sample_rate": 8000, "params": {"ubm": {"components": 128}}}
     experiment["noise"] |= {
         "test": ["birds", "white"],

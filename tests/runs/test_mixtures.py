@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 import soundfile
 
-import daskspk
 from daskspk.audio import levels
 from daskspk.conditions.base import CLEAN, Condition
 from daskspk.conditions.batch import MIXING_VERSION, noise_draws, render
 from daskspk.engine.dask.cluster import Workers
-from daskspk.engine.dask.profiles import Profile
 from daskspk.engine.preparation import Request, prepare
 from daskspk.engine.progress import Progress
 from daskspk.settings import load
@@ -258,7 +256,7 @@ def test_a_recorded_microphone_filters_the_mixture(experiment, data, write_audio
     np.testing.assert_allclose(through, np.convolve(plain, [0.8, -0.6])[:-1], atol=1e-6)
 
 
-def test_a_chain_is_the_same_on_any_workers_and_a_new_one_computes_only_its_own(experiment, evaluate):  # fmt: skip
+def test_a_chain_is_the_same_on_any_workers_and_a_new_one_computes_only_its_own(experiment, evaluate, two_workers):  # fmt: skip
     Path("mine.py").write_text(
         "import numpy as np\n"
         "def degrade(waveform, rate, random, depth, gains):\n"
@@ -271,8 +269,7 @@ def test_a_chain_is_the_same_on_any_workers_and_a_new_one_computes_only_its_own(
     experiment["protocol"]["test_seconds"] = [0.5]
     experiment["channel"] = {"test": ["call"], "train": ["g711"], "steps": {"call": call}}
     cube = evaluate(experiment)
-    with Profile(workers=1).start() as alone:
-        again = daskspk.evaluate(experiment, alone, store="other")
+    again = evaluate(experiment, two_workers, store="other")
     np.testing.assert_array_equal(cube.cllr, again.cllr)
     assert np.isfinite(cube.cllr).all()
     experiment["channel"]["test"].append("mine")

@@ -26,9 +26,9 @@ def scores(out):
     return open_results(out, "scores").load()
 
 
-def test_one_worker_and_two_agree_to_the_bit(experiment, evaluate):
-    two = evaluate(experiment, out="two")
-    one = daskspk.evaluate(experiment, workers=1, store="another", out="one")
+def test_one_worker_and_two_agree_to_the_bit(experiment, evaluate, two_workers):
+    two = evaluate(experiment, two_workers, out="two")
+    one = evaluate(experiment, store="another", out="one")
     xr.testing.assert_identical(one, two)
     xr.testing.assert_identical(scores("one"), scores("two"))
 
@@ -66,7 +66,7 @@ def test_a_cached_run_needs_no_workers(experiment, evaluate):
 def test_test_audio_and_noise_never_reach_training(task, experiment, evaluate, own_voices, random):
     experiment |= {"task": task, "corpus": {"path": str(own_voices)}}
     experiment["systems"] += ["gmm-svm", "robust"]
-    experiment["params"]["norm"] = {"kind": "s"}
+    experiment["params"] |= {"norm": {"kind": "s"}, "fusion": {"copies": 1}}
     evaluate(experiment, out="before")
     for name in scores("before").test_id.values:
         soundfile.write(

@@ -18,12 +18,13 @@ from daskspk.systems.recipes import RECIPES
 GOLDEN = Path(__file__).with_name("golden.json")
 
 
+@pytest.mark.rendered
 @pytest.mark.parametrize("task", ["identification", "verification"])
-def test_every_system_works_in_both_tasks(task, experiment, evaluate, tmp_path):
+def test_every_system_works_in_both_tasks(task, experiment, evaluate, two_workers, tmp_path):
     write_voices(voices := tmp_path / "many", 20, 6, 1.5)
     experiment |= {"task": task, "systems": list(RECIPES)}
     experiment["noise"] |= {"train": ["pink"], "train_snr": [10]}
-    cube = evaluate(experiment, corpus=voices, out="out")
+    cube = evaluate(experiment, two_workers, corpus=voices, out="out")
     assert cube.eer.dims == cube.accuracy.dims == cube.min_dcf.dims == ("system", "noise", "snr")
     assert cube[["eer", "accuracy", "min_dcf", "eer_pooled"]].notnull().all().to_dataarray().all()
     assert (cube.eer.sel(snr=np.inf) < 0.33).all(), cube.eer.to_series()
