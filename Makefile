@@ -5,10 +5,17 @@ PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint docs wheel-demo services networks faults benchmark
+.PHONY: demo scorecard test lint docs wheel-demo services networks faults benchmark
 
 demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
+
+# A pretrained network under the standard suite, on LibriSpeech.
+MODEL ?= whisper
+scorecard: .venv/has-neural
+	test -d data/librispeech || $(BIN)/daskspk fetch mini-librispeech
+	test -f results/suite.toml || $(BIN)/daskspk init data/librispeech --suite --out results/suite.toml
+	$(BIN)/daskspk run results/suite.toml --model $(MODEL)
 
 test: .venv/has-test
 	$(BIN)/python -m compileall -q daskspk
