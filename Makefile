@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo scorecard test lint docs wheel-demo services networks faults benchmark
+.PHONY: demo scorecard test test-all lint docs wheel-demo services networks faults benchmark
 
 demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
@@ -17,9 +17,9 @@ scorecard: .venv/has-neural
 	test -f results/suite.toml || $(BIN)/daskspk init data/librispeech --suite --out results/suite.toml
 	$(BIN)/daskspk run results/suite.toml --model $(MODEL)
 
-test: .venv/has-test
+test test-all: .venv/has-test
 	$(BIN)/python -m compileall -q daskspk
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(filter test,$@),-m "not slow")
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check

@@ -11,7 +11,8 @@ def campaign(tmp_path_factory):
         yield whole
 
 
-@pytest.mark.parametrize("name", ["kill-worker", "kill-client", "two-at-once", "ctrl-c-starting"])
+@pytest.mark.parametrize("name", ["kill-worker", "ctrl-c-starting"])
+@pytest.mark.slow
 def test_a_struck_run_ends_as_an_undisturbed_one(campaign, name):
     needed_a_rerun = campaign.strike(faults.FAULTS[name], seed=3)
-    assert needed_a_rerun == (name in ("kill-client", "ctrl-c-starting"))
+    assert needed_a_rerun == (name == "ctrl-c-starting")

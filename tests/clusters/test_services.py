@@ -75,6 +75,7 @@ def test_slurm(config, evaluate, root, tmp_path_factory, monkeypatch):
     xr.testing.assert_equal(open_results("out"), evaluate(config))
 
 
+@pytest.mark.slow
 def test_a_detached_run_on_s3_with_workers_that_cannot_see_the_corpus(
     config, evaluate, standing, s3, cli
 ):

@@ -188,6 +188,7 @@ def test_noise_types_are_files_or_folders_in_any_case():
         find_noises(Noise.read(noise | {"test": "musci"}, ""))
 
 
+@pytest.mark.slow
 def test_four_layouts_of_the_same_utterances_give_one_cube(voices, experiment, evaluate):
     rows = [
         (f"{p.parent.name}/{p.stem}", p.parent.name, str(p))

@@ -137,6 +137,7 @@ def test_input_is_checked_and_left_alone(call, random):
         call(frames * np.nan, atoms)
 
 
+@pytest.mark.slow
 def test_a_first_run_rounds_as_later_ones_do(tmp_path):
     script = """
 import numpy as np, daskspk.sparse

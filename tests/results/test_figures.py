@@ -101,6 +101,7 @@ def test_calibration_comes_from_the_development_role_alone(task, experiment, eva
     assert "calibrate" not in evaluate.computed
 
 
+@pytest.mark.slow
 def test_compare_tells_a_worse_system_from_a_twin(experiment, evaluate, cli):
     experiment["system"] = {
         "twin": {"base": "gmm-ubm"},

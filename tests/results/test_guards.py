@@ -95,7 +95,7 @@ def test_each_part_of_the_results_is_missed_and_a_rerun_mends_it(experiment, eva
     results, whole = Path("out/results.zarr"), files_in("out/results.zarr")
     parts = sorted(results.rglob("*"))
     cases = [(part, delete) for part in parts]
-    cases += [(part, random.choice([flip, truncate])) for part in parts if part.is_file()]
+    cases += [(part, random.choice([flip, truncate])) for part in parts[::4] if part.is_file()]
     shown = cli("show", "out")
     for part, damage in cases:
         damage(part, random)

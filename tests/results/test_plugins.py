@@ -1,7 +1,6 @@
 import importlib
 import re
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,12 +51,11 @@ def _module(_elsewhere):
 
 
 def test_an_enhancer_runs_once_for_all_back_ends_and_loads_once_a_worker(experiment, evaluate, two_workers):  # fmt: skip
-    evaluate = partial(evaluate, client=two_workers)
     Path("gain.txt").write_text("2")
     experiment["systems"] = ["gmm-ubm", "gmm-svm", "sparse-a", "multi-condition"]
     plain = evaluate(experiment)
     experiment["params"]["enhancer"] = {"call": "mine:Louder", "args": {"gain": "gain.txt"}}
-    np.testing.assert_allclose(evaluate(experiment).eer, plain.eer, atol=1e-9)
+    np.testing.assert_allclose(evaluate(experiment, two_workers).eer, plain.eer, atol=1e-9)
     assert len(Path("calls").read_text().split()) == 60 + 20
     assert len(loads := Path("loads").read_text().split()) == len(set(loads))
     evaluate(experiment)

@@ -60,7 +60,7 @@ def test_trials_are_a_tidy_table_of_the_cell(out):
     ("call", "message"),
     [
         (lambda out: daskspk.trials(out, "pich"), 'did you mean "pitch"'),
-        (lambda out: daskspk.trials(out, "pitch", noise="white"), "give the snr too: -10.0, 0.0"),
+        (lambda out: daskspk.trials(out, "pitch", noise="white"), "give the snr too: -40.0, -10.0"),
         (lambda out: daskspk.trials(out, "pitch", snr=3), 'unknown tested snr "3"'),
         (lambda out: daskspk.trials(out, "pitch", seed=3), 'unknown seed "3"'),
         (lambda out: daskspk.breakdown(out, "sex"), 'unknown column "sex"'),

@@ -104,6 +104,7 @@ def test_the_default_snr_counts_rumble(corpora, evaluate, write_audio, client, r
     assert "sample_rate 16000\nsnr_measure active\n" in Path("audio/car_5dB/about").read_text()
 
 
+@pytest.mark.rendered
 def test_every_table_plot_and_export_names_the_measure_and_the_rate(experiment, evaluate, cli):
     experiment["noise"]["measure"], words = "rms", "8 kHz, SNR by RMS"
     cube = evaluate(experiment, systems=["pitch", "exemplar"], out="out")

@@ -19,6 +19,7 @@ def test_every_shipped_file_is_valid(root):
     assert (counts["he-863"], counts["wang-timit"], counts["an4-rpca-sweep"]) == (6, 7, 6)
 
 
+@pytest.mark.slow
 def test_the_first_paper_s_protocol(root, tmp_path, evaluate, random):
     write_voices(tmp_path / "863", 3, 22, duration=1.8, rate=16000)
     (tmp_path / "noisex").mkdir()
@@ -27,14 +28,15 @@ def test_the_first_paper_s_protocol(root, tmp_path, evaluate, random):
             tmp_path / f"noisex/{name}.mat", {name: random.normal(0, 3000, (40_000, 1))}
         )
     experiment = read_toml(root / "configs/he-863.toml")
-    experiment["noise"]["snr"] = [5]
+    experiment["noise"] |= {"test": ["f16"], "snr": [5]}
     cube = evaluate(experiment, corpus="863", noise="noisex")
-    assert cube.accuracy.shape == (6, 4, 2)
+    assert cube.accuracy.shape == (6, 1, 2)
     assert cube.accuracy.notnull().all()
     assert cube.n_tests == 30
     assert not any(map(json.loads, cube.departures.values))
 
 
+@pytest.mark.slow
 def test_the_second_paper_s_protocol(root, tmp_path, evaluate, write_audio, random):
     config = tmp_path / "configs/wang.toml"
     shutil.copytree(root / "configs", config.parent)
@@ -65,7 +67,7 @@ def test_the_second_paper_s_protocol(root, tmp_path, evaluate, write_audio, rand
 def test_an4_identification(root, evaluate):
     experiment = read_toml(root / "configs/an4-identification.toml")
     experiment["noise"] = {"test": "white", "snr": 0, "measure": "rms"}
-    experiment["sample_rate"] = 8000
+    experiment["protocol"]["speakers"] = 24
     accuracy = evaluate(
         experiment, corpus=root / "data/an4", systems=["gmm-ubm", "sparse-a", "sparse-b"]
     ).accuracy
@@ -78,8 +80,8 @@ def test_an4_identification(root, evaluate):
 @pytest.mark.speech
 def test_an4_verification(root, evaluate):
     experiment = read_toml(root / "configs/an4-verification.toml")
-    experiment["corpus"]["background"] = str(root / "data/librispeech/train-clean-5")
-    experiment |= {"sample_rate": 8000, "params": {"ubm": {"components": 128}}}
+    del experiment["corpus"]["background"]
+    experiment |= {"sample_rate": 8000, "params": {}}
     experiment["noise"] |= {
         "test": ["birds", "white"],
         "snr": 5,

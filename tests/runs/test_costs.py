@@ -130,7 +130,12 @@ def test_every_stage_stays_within_its_bound(experiment, measure):
             "robust": {"fusion": {"copies": 0}},
         },
     }
-    metrics = {"systems": ["pitch"], "metrics": {"signal": ["stoi"], "false_alarm": [0.1]}}
+    metrics = {
+        "systems": ["pitch"],
+        "noise": {},
+        "channel": {},
+        "metrics": {"signal": ["stoi"], "false_alarm": [0.1]},
+    }
     measured = {*measure(experiment)[0], *measure(experiment | metrics)[0]}
     unsized = {name for name, each in _STAGES.items() if each.cost is unknown}
     assert unsized == {"decode_pack", "probe_rates", "given_scores", "mixed_audio", "held_values"}

@@ -62,7 +62,7 @@ def test_a_cached_run_needs_no_workers(experiment, evaluate):
     )
 
 
-@pytest.mark.parametrize("task", ["identification", "verification"])
+@pytest.mark.parametrize("task", [pytest.param("identification", marks=pytest.mark.slow), "verification"])  # fmt: skip
 def test_test_audio_and_noise_never_reach_training(task, experiment, evaluate, own_voices, random):
     experiment |= {"task": task, "corpus": {"path": str(own_voices)}}
     experiment["systems"] += ["gmm-svm", "robust"]
@@ -79,6 +79,7 @@ def test_test_audio_and_noise_never_reach_training(task, experiment, evaluate, o
     assert not np.allclose(scores("before").score[:, 0], scores("after").score[:, 0])
 
 
+@pytest.mark.slow
 def test_one_changed_test_file_costs_its_own_batches_and_moves_no_other_score(
     experiment, evaluate, own_voices, monkeypatch
 ):

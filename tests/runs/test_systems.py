@@ -43,6 +43,7 @@ def test_every_system_works_in_both_tasks(task, experiment, evaluate, two_worker
         np.testing.assert_allclose(own, pinned, atol=0.05 * spread, err_msg=name)
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_every_system_is_at_chance(experiment, evaluate, tmp_path, random):
     write_voices(tmp_path / "true", 12, 14, duration=0.8)
     for i, file in enumerate(random.permutation(sorted(tmp_path.glob("true/*/*.flac")))):
@@ -79,6 +80,7 @@ def test_the_cube_opens_in_plain_xarray_and_follows_from_its_raw_scores(experime
     )
 
 
+@pytest.mark.slow
 def test_enhancers_back_ends_and_norms_combine(experiment, evaluate, tmp_path):
     experiment["system"] = {
         "a": {
@@ -168,6 +170,7 @@ def test_seeds_and_channels_are_dimensions_only_as_lists(experiment, evaluate, w
     assert len(np.unique(open_results("out", "scores").score.values[0], axis=0)) == 6
 
 
+@pytest.mark.slow
 def test_a_score_depends_on_its_own_trial_alone(experiment, evaluate, own_voices):
     """Neither on the other models and tests, nor on gain."""
     experiment |= {"task": "verification", "systems": ["gmm-ubm", "gmm-svm", "rpca-tvs", "robust"]}

@@ -10,6 +10,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
+from daskspk.engine.dask.tls import keep_errors_apart
 from daskspk.errors import DaskspkError, some
 from daskspk.paths import filesystem, is_url
 from daskspk.sources import CODE
@@ -26,6 +27,7 @@ def check_cluster(client: Client, store: Store) -> None:
     hosts = {"the scheduler": versions["scheduler"], **versions["workers"]}
     _same_python({where: found["host"]["python"] for where, found in hosts.items()})
     _same_code({"the scheduler": _or_error(client.run_on_scheduler, resolve_name, DIGEST)})
+    client.run_on_scheduler(keep_errors_apart)
     if not versions["workers"]:
         _same_python(on_workers(client, platform.python_version))
     found = client.run(resolve_name, DIGEST, on_error="return")
@@ -34,6 +36,7 @@ def check_cluster(client: Client, store: Store) -> None:
         {where: code for where, code in found.items() if not isinstance(code, OSError)}
         or {FIRST: _or_error(_on_first_worker, client, resolve_name, DIGEST)}
     )
+    client.run(keep_errors_apart, on_error="ignore")
     store.put(probe := f"live/{uuid.uuid4().hex}.probe", b"")
     try:
         must_reach(client, store.path(probe), "--store")
