@@ -120,6 +120,7 @@ def test_a_detached_run_on_s3_with_workers_that_cannot_see_the_corpus(
     assert "Computed 0 tasks" in cli("run", config, "--system", "gmm-ubm", *places)
 
 
+@pytest.mark.slow
 def test_workers_read_a_corpus_and_noise_in_object_storage(
     experiment, evaluate, voices, standing, write_audio, random
 ):

@@ -50,6 +50,7 @@ def test_each_kind_reaches_the_cube_the_tables_and_the_report(evaluate, cli, cli
         assert all(words in text for words in ("Misses (%)", "dropouts", "bad-line", names[2]))
 
 
+@pytest.mark.slow
 def test_an_edit_or_a_file_that_a_component_reads_is_followed(experiment, evaluate):
     Path("louder.py").write_text(
         "from pathlib import Path\nfrom daskspk.extend import Enhancer\n"

@@ -127,6 +127,7 @@ def test_packages_on_the_path_and_upgraded_libraries(far, experiment, monkeypatc
     del sys.modules["tool"]
 
 
+@pytest.mark.slow
 def test_plug_ins_that_share_a_module_both_follow_it_and_others_do_not(far, experiment, evaluate):
     write(
         far / "sizes.py",
@@ -267,6 +268,7 @@ def test_keys_follow_every_import(root):
                 assert (modules or {node.module}) <= modules_behind(module)
 
 
+@pytest.mark.slow
 def test_a_setting_that_changes_no_frame_does_not_redraw_the_ubm(experiment, evaluate):
     """The two differ in their keys alone: 0.475 of the rate is the default upper edge."""
     experiment |= {"systems": ["gmm-ubm", "same"], "params": {}}

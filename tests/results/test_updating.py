@@ -211,6 +211,7 @@ def test_a_moved_project_loses_nothing(run, project, cli, client, monkeypatch):
     assert not daskspk.plan("experiment.toml", client, systems=["b"]).cpu_seconds
 
 
+@pytest.mark.slow
 def test_export_and_score_take_another_corpus_and_noise(run, project, cli, client, write_audio):
     edit('types.hum = "noise/*.wav"', 'path = "sounds"')
     shutil.copytree("noise", "sounds/hum")

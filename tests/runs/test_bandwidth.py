@@ -124,6 +124,7 @@ def test_every_table_plot_and_export_names_the_measure_and_the_rate(experiment, 
 
 
 @pytest.mark.speech
+@pytest.mark.slow
 def test_the_baseline_survives_a_telephone(root, evaluate):
     experiment = {
         "task": "identification",

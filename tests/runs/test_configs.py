@@ -78,6 +78,7 @@ def test_an4_identification(root, evaluate):
 
 
 @pytest.mark.speech
+@pytest.mark.slow
 def test_an4_verification(root, evaluate):
     experiment = read_toml(root / "configs/an4-verification.toml")
     del experiment["corpus"]["background"]

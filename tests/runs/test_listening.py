@@ -72,6 +72,7 @@ def exported(folder):
     return [soundfile.read(file)[0] for file in sorted(Path(folder, "wav").iterdir())]
 
 
+@pytest.mark.slow
 def test_quality_is_that_of_the_exported_audio(client, evaluate, cli):
     evaluate("it.toml", out="out")
     experiment, store = load("it.toml"), Store.open("store")

@@ -256,6 +256,7 @@ def test_a_recorded_microphone_filters_the_mixture(experiment, data, write_audio
     np.testing.assert_allclose(through, np.convolve(plain, [0.8, -0.6])[:-1], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_chain_is_the_same_on_any_workers_and_a_new_one_computes_only_its_own(experiment, evaluate, two_workers):  # fmt: skip
     Path("mine.py").write_text(
         "import numpy as np\n"
