@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from daskspk.arrays import Array, Decibels, Hertz
+from daskspk.audio.assorted import assorted_noise
 from daskspk.audio.levels import Measure, noise_level, rms_level
 from daskspk.errors import DaskspkError
 
@@ -59,28 +60,6 @@ def coloured_noise(colour: str, samples: int, rate: Hertz, random: np.random.Gen
     slope = (frequencies ** (-COLOURS[colour] / 2)).astype(np.float32)
     white = scipy.fft.rfft(random.standard_normal(size, np.float32))
     noise: Array = scipy.fft.irfft(white * slope, size)[:samples]
-    return noise
-
-
-def assorted_noise(samples: int, rate: Hertz, random: np.random.Generator) -> Array:
-    """Another noise at each draw: a steady layer, and one that wavers or comes in bursts."""
-    size, seconds = scipy.fft.next_fast_len(samples, real=True), samples / rate
-    octaves = np.log2(np.maximum(np.fft.rfftfreq(size, 1 / rate), 60) / 60)
-    knots, layers = np.linspace(0, octaves[-1], 10), []
-    for _ in range(2):
-        shape = random.uniform(-6, 2) * octaves + np.interp(octaves, knots, random.normal(0, 5, 10))
-        white = scipy.fft.rfft(random.standard_normal(size))
-        layer = scipy.fft.irfft(white * 10 ** (shape / 20), size)[:samples]
-        layers.append(layer / layer.std())
-    events = 2 + round(seconds * random.uniform(1, 12))
-    if random.random() < 0.5:
-        steps = random.normal(-6, random.uniform(0, 8), events)
-        swell = 10 ** (np.interp(np.linspace(0, events - 1, samples), range(events), steps) / 20)
-    else:
-        onsets = np.bincount(random.integers(samples, size=events), random.random(events), samples)
-        decay = np.exp(-1 / (rate * 10 ** random.uniform(-2.3, -1)))
-        swell = scipy.signal.lfilter([10 ** random.uniform(1, 2)], [1, -decay], onsets)
-    noise: Array = (layers[0] + layers[1] * swell).astype(np.float32)
     return noise
 
 

@@ -29,7 +29,7 @@ from daskspk.store.keys import Keyed
 
 # Other toolkits' scores outlive our releases, so they are tied to this and not to the source.
 # Raise it whenever `render` gives other samples; a test of pinned samples says when.
-MIXING_VERSION = 2
+MIXING_VERSION = 3
 READING = 1.6e-4  # seconds of work, from the store to the spectrum, for each second at 8 kHz
 
 NOISE_FILE = Variable("noise_file", "utterance", "int32", "which of its files; -1 if generated")

@@ -8,14 +8,19 @@ from daskspk.arrays import TINY, Array, Decibels, Hertz
 from daskspk.jit import jit
 
 
+def mel_edges(bands: int, low: float, high: float) -> Array:
+    """Band i rises from edge i to edge i + 1, and falls to edge i + 2."""
+    edges: Array = 700 * np.expm1(np.linspace(np.log1p(low / 700), np.log1p(high / 700), bands + 2))
+    return edges
+
+
 @cache
 def mel_filters(rate: Hertz, fft: int, bands: int, low: float, high: float) -> Array:
     """(bands, bins) triangles of height one, evenly spaced on HTK's mel scale.
 
     They equal librosa's, whose import would cost each worker seconds of compiling.
     """
-    edges = 700 * np.expm1(np.linspace(np.log1p(low / 700), np.log1p(high / 700), bands + 2))
-    frequencies = np.fft.rfftfreq(fft, 1 / rate)
+    edges, frequencies = mel_edges(bands, low, high), np.fft.rfftfreq(fft, 1 / rate)
     triangles = [np.interp(frequencies, edges[i : i + 3], [0, 1, 0]) for i in range(bands)]
     return np.array(triangles, np.float32, order="F")  # it is always used transposed
 

@@ -62,17 +62,25 @@ class Library(ABC):
 
 
 @contextmanager
-def inference() -> Iterator[None]:
-    """PyTorch with no gradients, on one thread: Dask supplies the parallelism."""
+def one_torch_thread() -> Iterator[None]:
+    """Dask supplies the parallelism."""
     import torch
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.inference_mode():
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """PyTorch with no gradients, on one thread."""
+    import torch
+
+    with one_torch_thread(), torch.inference_mode():
+        yield
 
 
 def refuse_code(network: Description, what: str) -> None:

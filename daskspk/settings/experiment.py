@@ -17,7 +17,7 @@ from daskspk.settings.channels import Channel
 from daskspk.settings.section import Count, Location, Section, Several, Share, Whole
 
 type Task = Literal["identification", "verification"]
-type Trained = Literal["ubm", "ivector", "plda", "dictionary", "cohort"]
+type Trained = Literal["ubm", "ivector", "x-vector", "plda", "dictionary", "cohort"]
 type Layout = Literal[
     "folders", "timit", "librispeech", "voxceleb", "vctk", "cnceleb", "voices", "speech-commands",
     "flat", "kaldi", "lhotse", "table",

@@ -108,6 +108,10 @@ RECIPES = {
         {},
     ),
 }
+# These train a network, and so need PyTorch.
+NEURAL = {
+    "x-vector": Recipe("a small network, trained on the background", {"back_end": "x-vector"}, {}),
+}
 # Pretrained networks, which need an extra and a download.
 NETWORKS = {
     "ecapa": _network(
@@ -146,4 +150,4 @@ NETWORKS = {
         {},
     ),
 }
-BUILT_IN = RECIPES | NETWORKS
+BUILT_IN = RECIPES | NEURAL | NETWORKS
