@@ -3,7 +3,7 @@
 import json
 import warnings
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -25,9 +25,6 @@ from daskspk.settings.section import dotted
 from daskspk.store import StorageError, results
 from daskspk.store.cube_schema import SPEAKER_ERRORS
 from daskspk.store.store import put
-
-if TYPE_CHECKING:
-    pass
 
 MAX_DRAWN = 8  # systems in a plot
 MAX_PANELS = 24
@@ -135,7 +132,7 @@ def _part(figures: Figures, mean: Line) -> xr.Dataset:
 
 
 def _where(line: Line) -> str:
-    return f" ({text})" if (text := str(line._replace(noise="", snr=""))) else ""
+    return f" ({text})" if (text := plots.titled(line._replace(noise="", snr=""))) else ""
 
 
 def _summary(figures: Figures, mean: Line, draws: xr.Dataset, cost: xr.Dataset) -> Table:

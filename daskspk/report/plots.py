@@ -68,7 +68,7 @@ def series_along(figures: Figures, axis: str) -> Series:
     for index in product(*(range(len(own)) for own in figures.labels.values())):
         if (line := figures.line_at(index)) in figures.cells:
             noise = figures.labels["noise"][index[0]] if axis == "snr" else line.noise
-            title = _titled(line._replace(noise=noise)._replace(**{axis: ""}))
+            title = titled(line._replace(noise=noise)._replace(**{axis: ""}))
             found[title].setdefault(line, figures.labels[axis][index[place]])
     ranks = {line: rank for rank, line in enumerate(figures.cells)}
     ordered = sorted(found.items(), key=lambda each: min(map(ranks.__getitem__, each[1])))
@@ -140,7 +140,7 @@ def plot_det(
             place = dict(zip(CONDITION[2:], figures.cells[cells[0]][2:], strict=True))
             own = curves.isel(place, missing_dims="ignore")
             own = own.mean("seed", skipna=False) if "seed" in own.dims else own
-            title = _titled(line._replace(noise=line.noise or "all noisy trials"))
+            title = titled(line._replace(noise=line.noise or "all noisy trials"))
             drawn[title] = np.atleast_2d(own.transpose(..., "false_alarm"))
     ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
     with panels(cube, len(drawn), 3.9, 3.9, legend) as (figure, grid):
@@ -166,7 +166,7 @@ def plot_heat_map(cube: xr.Dataset, metric: str | None = None) -> Figure:
     """
     figures = Figures(cube, metric)
     shown, names = figures.metric, figures.systems
-    found = {_titled(line): figures.value(line) for line in figures.lines}
+    found = {titled(line): figures.value(line) for line in figures.lines}
     values = np.array(list(found.values()))
     with _figure(min(3 + 0.45 * len(names), 30), min(1.7 + 0.22 * len(values), 60)) as figure:
         axes, badness = figure.subplots(), shown.sign * values
@@ -202,7 +202,7 @@ def plot_scores(scores: Array, is_target: Array, title: str) -> Figure:
     return figure
 
 
-def _titled(line: Line) -> str:
+def titled(line: Line) -> str:
     noise, channel = f"{line.noise} {line.snr}".strip(), line.channel and f"channel {line.channel}"
     return ", ".join(filter(None, (noise, channel, line.duration and f"{line.duration} tests")))
 

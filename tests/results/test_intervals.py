@@ -104,8 +104,6 @@ if __name__ == "__main__":
             count,
             "speakers: covered {:.1%}, called different {:.1%}".format(*simulate(count, 3000)),
         )
-    for count, moved in [(2, 0.8), (3, 0.8), (5, 0.8), (3, 0.0)]:
-        rates = "covered {:.1%}, called different {:.1%}".format(
-            *simulate_seeds(count, moved, 1000)
-        )
+    for count, moved in [(2, 0.8), (3, 0.8), (5, 0.8)]:
+        rates = "covered {:.1%}, called different {:.1%}".format(*simulate_seeds(count, moved, 500))
         print(f"{count} seeds with a spread of {moved}: {rates}")
