@@ -110,7 +110,19 @@ RECIPES = {
 }
 # These train a network, and so need PyTorch.
 NEURAL = {
-    "x-vector": Recipe("a small network, trained on the background", {"back_end": "x-vector"}, {}),
+    "x-vector": Recipe(
+        "a small network, trained on the background",
+        {"back_end": "x-vector", "norm.kind": "as"},
+        {},
+    ),
+    "robust-neural": Recipe(
+        "a calibrated fusion of x-vector, mmse-tvs and the members of robust",
+        {
+            "back_end": "fusion",
+            "members": ("x-vector", "mmse-tvs", *RECIPES["robust"].settings["members"]),
+        },
+        {},
+    ),
 }
 # Pretrained networks, which need an extra and a download.
 NETWORKS = {

@@ -61,7 +61,10 @@ def test_it_learns_resumes_and_is_saved(torch, experiment, evaluate, client, voi
     monkeypatch.setattr(xvector, "STEPS_PER_TASK", 20)
     experiment |= {"task": "verification", "systems": ["x-vector"]}
     experiment["protocol"] = {"speakers": 4, "enrol": 4, "order": "name"}
-    experiment["params"] = {"xvector": {"channels": 16, "steps": 60, "speeds": 3}}
+    experiment["params"] = {
+        "xvector": {"channels": 16, "steps": 60, "speeds": 3},
+        "norm": {"top": 4},
+    }
     cube, store = evaluate(experiment, out="out"), Store.open("store")
     assert cube.eer.max() < 0.35
     links = [each for key in store.finished() if "loss" in (each := Artefact(store, key)).notes]
