@@ -3,6 +3,7 @@ import pytest
 import scipy
 
 from daskspk.audio import levels, mixing
+from daskspk.audio.assorted import assorted_noise
 from daskspk.audio.voices import Voice
 from daskspk.errors import DaskspkError
 
@@ -100,3 +101,18 @@ def test_the_estimated_snr_is_near_the_planted_one(random, snr):
     assert levels.estimated_snr(noisy, 16000, levels.active_level(noisy, 16000)) == pytest.approx(
         snr, abs=1.5
     )
+
+
+@pytest.mark.parametrize("rate", [8000, 16000])
+def test_assorted_has_tones_and_bursts_as_well_as_hiss(rate):
+    peaks, swings = [], []
+    for seed in range(60):
+        noise = assorted_noise(2 * rate, rate, np.random.default_rng(seed))
+        power = scipy.signal.welch(noise, nperseg=rate // 16)[1]
+        peaks.append((power / scipy.ndimage.median_filter(power, 21))[10:].max())
+        energy = np.square(noise).reshape(100, -1).mean(axis=1)
+        swings.append(np.divide(*np.percentile(energy, [95, 20])))
+    assert 0.2 < np.mean(np.array(peaks) > 30) < 0.9
+    assert 0.1 < np.mean(np.array(swings) > 10) < 0.9
+    for samples in (1, 2, 80):
+        assert np.isfinite(assorted_noise(samples, rate, np.random.default_rng(samples))).all()

@@ -100,3 +100,15 @@ def test_without_pytorch_it_says_what_to_install(experiment, evaluate, monkeypat
     monkeypatch.setattr(xvector, "lacking", list)
     with pytest.raises(DaskspkError, match=r"pip install 'daskspk\[neural\]'"):
         evaluate(experiment | {"systems": ["x-vector"], "params": {}})
+
+
+def test_saved_weights_keep_their_meaning(torch):
+    """Files hold these arrays end to end, so a change here needs a migration."""
+    from daskspk.neural.network import embed
+
+    layout, random = sizes.layout_of(8), np.random.default_rng(0)
+    power = np.square(random.random((50, 257), np.float32)) @ sizes.band_filters(ANALYSIS)
+    weights = sizes.first_weights(layout, random) + random.random(sizes.size_of(layout), "f") / 20
+    np.testing.assert_allclose(
+        embed([weights], layout, [power])[0, :3], [0.00081, -0.10253, 0.03575], atol=1e-4
+    )

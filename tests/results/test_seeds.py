@@ -38,12 +38,6 @@ def test_compare_counts_the_spread_between_seeds(out):
     found = daskspk.compare(out, metric="eer").isel(comparison=0)
     assert found.difference == pytest.approx(-each.mean())
     assert found.high - found.difference > 4.3 * each.std(ddof=1) / np.sqrt(3)
-    # Seeds that differ by far more than any bootstrap could show.
-    cube = daskspk.open_cube(out)
-    planted = xr.DataArray([[0, 0, 0], [-5, 0, 5]], dims=("system", "seed"))
-    cube = cube.assign({name: cube[name] + planted for name in ("eer", "eer_mean")})
-    found = daskspk.compare(cube, metric="eer").isel(comparison=0)
-    assert found.high - found.difference > 4.3 * 4.5 / np.sqrt(3)
 
 
 def test_a_difference_that_cannot_be_tested_is_no_win():

@@ -140,6 +140,8 @@ def test_every_stage_stays_within_its_bound(experiment, measure):
     unsized = {name for name, each in _STAGES.items() if each.cost is unknown}
     assert unsized == {"decode_pack", "probe_rates", "given_scores", "mixed_audio", "held_values"}
     others = {*VARIABILITY, "join_samples", "score_sparse", "some_scores", "network_embeddings"}
+    # These come with PyTorch, whose memory tracemalloc does not see.
+    others |= {"training_spectra", "noise_bands", "start_network", "train_network", "finish_network", "xvectors"}  # fmt: skip
     assert _STAGES.keys() - measured - unsized == others
 
 

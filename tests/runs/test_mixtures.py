@@ -82,9 +82,9 @@ def test_mixing_is_as_its_version_says(experiment, data, write_audio, random):
         tests = data(experiment).tests
         for waveform in (heard(tests(Condition(name, 5, channel)))[0] for name in names):
             found.append(waveform @ np.random.default_rng(0).normal(size=len(waveform)))
-    assert MIXING_VERSION == 2
+    assert MIXING_VERSION == 3
     np.testing.assert_allclose(
-        found, [-0.3023, -1.7258, 1.6043, -7.6282, 8.4436, -10.2502], atol=1e-3
+        found, [-0.3023, -1.7258, -2.2451, -7.6282, 8.4436, -10.2502], atol=1e-3
     )
 
 
