@@ -65,18 +65,19 @@ def test_it_learns_resumes_and_is_saved(torch, experiment, evaluate, client, voi
         "xvector": {"channels": 16, "steps": 60, "speeds": 3},
         "norm": {"top": 4},
     }
-    cube, store = evaluate(experiment, out="out"), Store.open("store")
-    assert cube.eer.max() < 0.35
+    cube, store = evaluate(experiment), Store.open("store")
     links = [each for key in store.finished() if "loss" in (each := Artefact(store, key)).notes]
-    assert len(links) == 3
+    first, second, last = sorted(links, key=lambda each: Path(store.path(f"marks/{each.key}")).stat().st_mtime)  # fmt: skip
+    chance = np.log(1 + 17 * np.exp(30 * 0.2))  # among 6 speakers at 3 speeds, with the margin
+    assert last.notes["loss"] < min(second.notes["loss"], 0.7 * chance)
 
-    table, last = daskspk.trials("out", "x-vector"), max(links, key=lambda each: Path(store.path(f"marks/{each.key}")).stat().st_mtime)  # fmt: skip
-    for key in store.finished() - {each.key for each in links if each is not last}:
-        if Artefact(store, key).mark["stage"] in ("train_network", "finish_network", "xvectors"):
-            store.remove(f"marks/{key}")
+    for key in store.finished() - {first.key, second.key}:
+        store.remove(f"marks/{key}")
+    assert evaluate(experiment, out="out").cllr.equals(cube.cllr)
+    assert evaluate.computed["x-vector"] == 2  # the last steps, and taking the network from them
+
+    table = daskspk.trials("out", "x-vector")
     daskspk.save("out", "x-vector", "file", client=client)
-    assert Artefact(store, last.key).notes["loss"] == last.notes["loss"]
-
     recogniser = daskspk.load("file")
     for name in table.model.unique():
         recogniser.enrol(name, sorted((voices / name).iterdir())[:4])
