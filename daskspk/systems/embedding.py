@@ -54,9 +54,7 @@ class Embedding(VectorRecogniser):
         return self.embedder.rate if isinstance(self.embedder, Network) else data.rate.embedded
 
     def sized(self, data: Dataset) -> Self:
-        if self.scoring == "cosine":
-            return super().sized(data).with_values(lda={"dimensions": self.lda.dimensions or 0})
-        return super().sized(data).with_lda(data, MAX_DIMENSIONS)
+        return super().sized(data).with_optional_lda(data, MAX_DIMENSIONS)
 
     def plugins(self) -> Iterator[Plugin]:
         yield from super().plugins()

@@ -53,6 +53,12 @@ class VectorRecogniser(Recogniser):
             dimensions = LDA_DIMENSIONS if speakers > LDA_DIMENSIONS else width
         return self.with_values(lda={"dimensions": min(dimensions, width)})
 
+    def with_optional_lda(self, data: Dataset, width: int) -> Self:
+        """As `with_lda`, but the cosine gets none unless the settings ask for it."""
+        if self.scoring == "cosine":
+            return self.with_values(lda={"dimensions": self.lda.dimensions or 0})
+        return self.with_lda(data, width)
+
     def train_scoring(
         self, embed: Callable[[Audio], Node], data: Dataset, mean: Node | None = None
     ) -> TrainedVectors:

@@ -66,9 +66,7 @@ class Xvectors(VectorRecogniser):
             "steps": own.steps or max(100 * round(15 * hours**0.5), 100),
         }
         sized = super().sized(data).with_values(xvector=sizes)
-        if self.scoring == "cosine":
-            return sized.with_values(lda={"dimensions": self.lda.dimensions or 0})
-        return sized.with_lda(data, own.networks * DIMENSIONS)
+        return sized.with_optional_lda(data, own.networks * DIMENSIONS)
 
     def train(self, data: Dataset) -> Trained:
         chains = [self._chain(data, number) for number in range(self.xvector.networks)]
