@@ -15,6 +15,7 @@ type Row = tuple[int, list[str]]
 
 LARGEST_LIST = 2**32
 LONGEST_LINE = 2**20
+BLOCK = 2**16  # characters
 MAX_TITLE_ROWS = 30
 MAX_LINES_IN_CELL = 100
 DELIMITERS = "\t;,| "  # the space stands for any white space
@@ -22,20 +23,25 @@ DELIMITERS = "\t;,| "  # the space stands for any white space
 
 def lines(path: str | Path, longest: int = LONGEST_LINE) -> Iterator[Line]:
     """The lines of a UTF-8 text file, which may be gzipped, with their numbers."""
-    packing = "gzip" if str(path).lower().endswith(".gz") else None
-    size = number = 0
+    return enumerate((line for block in blocks(path, longest) for line in block.split("\n")), 1)
+
+
+def blocks(path: str | Path, longest: int = LONGEST_LINE) -> Iterator[str]:
+    """The same, as runs of whole lines, each without its last line end."""
+    packing, size = "gzip" if str(path).lower().endswith(".gz") else None, 0
     try:
         with filesystem(str(path)).open(
             str(path), "rt", compression=packing, encoding="utf-8-sig"
         ) as file:
-            while line := file.readline(longest):
-                size, number = size + len(line), number + 1
-                if len(line) == longest or size > LARGEST_LIST:
+            while block := file.read(BLOCK):
+                room = longest - (len(block) - block.rfind("\n") - 1)
+                block += (rest := file.readline(room))
+                if len(rest) == room or (size := size + len(block)) > LARGEST_LIST:
                     raise DaskspkError(f"{path} is over 4 GB, or has a line over 1 MB")
-                if "\0" in line:
+                if "\0" in block:
                     raise UnicodeError
                 # Files that were joined end to end have byte-order marks in the middle.
-                yield number, line.removesuffix("\n").lstrip("\ufeff")
+                yield block.removesuffix("\n").replace("\ufeff", "")
     except UnicodeError:
         raise DaskspkError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
     except (OSError, EOFError, zlib.error) as error:

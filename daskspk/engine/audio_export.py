@@ -11,12 +11,12 @@ import soundfile
 from daskspk.conditions.base import CLEAN
 from daskspk.corpus.manifest import Utterance
 from daskspk.corpus.protocols.kaldi_names import (
+    TrialFiles,
     condition_name,
     kaldi_id,
     seed_folder,
     trial_names,
     write_about,
-    write_trials,
 )
 from daskspk.engine.dask.cluster import Workers
 from daskspk.engine.dask.driver import materialise
@@ -36,7 +36,8 @@ def export_audio(plan: Plan, workers: Workers, to: Path, pcm16: bool) -> None:
         root, folds = to.resolve() / seed_folder(axes, seed), repeat.folds
         trials = [fold.protocol.trials for fold in folds]
         names = [condition_name(axes, *condition) for condition in plan.conditions]
-        write_trials(*trial_names(trials), [root / name for name in names])
+        *sides, is_target = trial_names(trials)
+        TrialFiles(*sides).write_labels(is_target, [root / name for name in names])
         back_ends = (own[0].back_end for own in repeat.systems.values())
         fronts = (each.front for each in back_ends if isinstance(each, Recogniser))
         front = next(fronts, FrontEnd(folds[0].rate.audio))

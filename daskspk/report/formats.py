@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 
 from daskspk.corpus.protocols.kaldi_names import (
+    TrialFiles,
     condition_name,
     kaldi_ids,
     seed_folder,
     write_about,
-    write_trials,
 )
 from daskspk.errors import DaskspkError
 from daskspk.report import views
@@ -111,21 +111,18 @@ def write_kaldi(cube: xr.Dataset, scores: xr.Dataset, to: Path) -> None:
     """
     scores = scores.sel(system=cube.system.values)
     axes, tests = cube.attrs["axes"].split(), scores.trial_test.values
-    models = kaldi_ids(scores.model_id.values)[scores.trial_model.values]
-    names = kaldi_ids(scores.test_id.values)[tests]
+    models = kaldi_ids(scores.model_id.values, scores.trial_model.values)
+    names = kaldi_ids(scores.test_id.values, tests)
     conditions = [condition_name(axes, *each) for each in conditions_in(scores)]
     for seed in np.unique(cube.seed if "seed" in cube.dims else scores.test_seed):
         own = scores.test_seed.values[tests] == seed
-        pairs, root = (models[own], names[own]), to / seed_folder(axes, seed)
-        write_trials(*pairs, scores.is_target.values[own], [root / name for name in conditions])
+        files, root = TrialFiles(models[own], names[own]), to / seed_folder(axes, seed)
+        files.write_labels(scores.is_target.values[own], [root / name for name in conditions])
         for place, name in enumerate(conditions):
             write_about(root / name, views.rate_of(cube), views.measure_of(cube))
             for row, system in enumerate(scores.system.values):
                 if np.isfinite(values := scores.score[row, place].values[own]).all():
-                    with (root / name / f"{quote(system, safe='')}.scores").open("w") as file:
-                        file.writelines(
-                            map("{} {} {:.9g}\n".format, *pairs, values.tolist(), strict=True)
-                        )
+                    files.write(root / name / f"{quote(system, safe='')}.scores", values)
 
 
 def _joined(figures: Figures, lines: Callable[[Table], Iterator[str]]) -> str:

@@ -3,12 +3,17 @@
 import shutil
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
+import pandas as pd
 
 from daskspk.arrays import Array, Hertz
 from daskspk.corpus.protocol import Pairs, Trials, numbered
+
+if TYPE_CHECKING:
+    import polars as pl
 
 ABOUT = "about"
 
@@ -22,8 +27,9 @@ def kaldi_id(name: str) -> str:
     return quote(name, safe="/@+")
 
 
-def kaldi_ids(names: Iterable[str]) -> Array:
-    return np.array([kaldi_id(name) for name in names], object)
+def kaldi_ids(names: Iterable[str], places: Array) -> pd.Categorical:
+    """The ids of the names at those places."""
+    return pd.Categorical([kaldi_id(name) for name in names])[places]
 
 
 def condition_name(
@@ -41,27 +47,43 @@ def seed_folder(axes: Collection[str], seed: int) -> str:
     return f"seed{seed}" if "seed" in axes else "."
 
 
-def trial_names(folds: Sequence[Trials]) -> tuple[Array, Array, Array]:
+def trial_names(folds: Sequence[Trials]) -> tuple[pd.Categorical, pd.Categorical, Array]:
     """The trials' models, tests and labels, in the order of the scores."""
     columns = []
     for trials in folds:
         pairs = trials.pairs or Pairs.full(len(trials.tests), len(trials.models))
-        models = kaldi_ids(model.id for model in trials.models)[pairs.models]
-        tests = kaldi_ids(test.id for test in trials.tests)[pairs.tests]
+        models = kaldi_ids((model.id for model in trials.models), pairs.models)
+        tests = kaldi_ids((test.id for test in trials.tests), pairs.tests)
         columns.append((models, tests, pairs.is_target(*numbered(trials.tests, trials.models))))
-    models, tests, is_target = map(np.concatenate, zip(*columns, strict=True))
-    return models, tests, is_target
+    *sides, labels = zip(*columns, strict=True)
+    models, tests = map(pd.api.types.union_categoricals, sides)
+    return models, tests, np.concatenate(labels)
 
 
-def write_trials(models: Array, tests: Array, is_target: Array, folders: Sequence[Path]) -> None:
-    """The same file `trials` in each folder."""
-    for folder in folders:
-        folder.mkdir(parents=True, exist_ok=True)
-    labels = np.array(["nontarget\n", "target\n"], object)[is_target.astype(np.int8)]
-    with (first := folders[0] / "trials").open("w") as file:
-        file.writelines(map(" ".join, zip(models, tests, labels, strict=True)))
-    for folder in folders[1:]:
-        shutil.copyfile(first, folder / "trials")
+class TrialFiles:
+    """Writes files whose lines start with each trial's model and test."""
+
+    def __init__(self, *sides: pd.Categorical) -> None:
+        import polars as pl  # slow to import
+
+        models, tests = (pl.Series(list(each.categories)).gather(each.codes) for each in sides)
+        self._starts = (models + " " + tests).to_frame("trial")
+
+    def write(self, path: Path, last: Array | pl.Series) -> None:
+        table = self._starts.with_columns(last=last)
+        with path.open("wb") as file:
+            table.write_csv(file, include_header=False, separator=" ", quote_style="never")
+
+    def write_labels(self, is_target: Array, folders: Sequence[Path]) -> None:
+        """The same file `trials` in each folder."""
+        import polars as pl
+
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        labels = pl.Series(["nontarget", "target"]).gather(is_target.astype(np.uint32))
+        self.write(first := folders[0] / "trials", labels)
+        for folder in folders[1:]:
+            shutil.copyfile(first, folder / "trials")
 
 
 def write_about(folder: Path, rate: Hertz, measure: str, audio: str = "") -> None:

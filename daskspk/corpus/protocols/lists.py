@@ -1,20 +1,18 @@
 """Enrolment lists and trial lists, in the forms of Kaldi, VoxCeleb, NIST and spreadsheets."""
 
 import re
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
 from daskspk.arrays import Array
 from daskspk.corpus.files import stem
 from daskspk.corpus.manifest import Utterance
-from daskspk.corpus.protocols.sheets import ID, LABELS, SIDES, Sheet
-from daskspk.corpus.text import Row, plain
-from daskspk.errors import MAX_LISTED, DaskspkError, refuse
+from daskspk.corpus.protocols.sheets import ID, LABELS, SIDES, Sheet, as_label, field_at
+from daskspk.corpus.text import plain
+from daskspk.errors import DaskspkError, refuse
 
 SIDED = re.compile(r"(.+):([abAB])")
 NUMBERED = re.compile("(?:utt|utterance|file|path|wav|audio|segment)(?:id)?[12]")
@@ -119,39 +117,32 @@ def read_enrolment(path: str, find: Finder, partial: bool) -> dict[str, list[Utt
 
 def read_trials(path: str) -> tuple[list[str], Array, Array, Array, Array]:
     """The names in a list, and each trial's line, model and test (as places in them) and label."""
+    import polars as pl  # slow to import
+
     sheet = Sheet(path, 3)
     model, test, label, side = _trial_columns(sheet)
-    names: dict[str, int] = {}
-    above, bad = list[Row](), list[Row]()
-    columns, width = array("i"), max(sheet.width, len(sheet.header))
-    for number, fields in sheet.rows():
-        try:
-            is_target, left, right = LABELS[fields[label].lower()], fields[model], fields[test]
-            if side is not None and fields[side]:
-                right += f":{fields[side]}"
-            # Two lines may have run together.
-            if not (left and right) or (fields[width:] and _has_label(fields[width:])):
-                raise LookupError
-        except LookupError:
-            (bad if columns else above).append((number, fields))
-            continue
-        places = names.setdefault(left, len(names)), names.setdefault(right, len(names))
-        columns.extend((number, *places, is_target))
-    above = [(n, row) for n, row in above if not sheet.is_title(n, row, names.__contains__)]
-    if not columns:  # then the first line is no better than the rest
-        above, bad = list(islice(sheet.rows(), MAX_LISTED)), []
+    left, right, is_target = field_at(model), field_at(test), as_label(field_at(label))
+    extra = pl.col("fields").list.slice(max(sheet.width, len(sheet.header)))
+    run_together = extra.list.eval(as_label(pl.element()).is_not_null()).list.any()
+    good = (left != "") & (right != "") & is_target.is_not_null() & ~run_together
+    if side is not None:
+        right = pl.when(field_at(side) == "").then(right).otherwise(right + ":" + field_at(side))
+    table = sheet.table().with_columns(model=left, test=right, label=is_target)
+    table = table.with_columns(good=(good & pl.col("test").is_not_null()).fill_null(False))
+    trials, bad = table.filter("good"), table.remove("good").select("number", "fields").rows()
+    names = pl.concat([trials["model"], trials["test"]]).unique(maintain_order=True)
+    if len(trials):  # or the first line is no better than the rest
+        first, known = trials["number"][0], set(names).__contains__
+        bad = [(n, row) for n, row in bad if n > first or not sheet.is_title(n, row, known)]
     refuse(
         f"in {path}, these lines are neither {FORMS}",
-        [f"line {number}: {' '.join(fields)[:100]}" for number, fields in above + bad],
+        [f"line {number}: {' '.join(fields)[:100]}" for number, fields in bad],
     )
-    if not columns:
+    if not len(trials):
         raise DaskspkError(f"{path} has no trials; each line is {FORMS}")
-    numbers, models, tests, labels = np.frombuffer(columns, np.int32).reshape(-1, 4).T
-    return list(names), numbers, models, tests, labels.astype(bool)
-
-
-def _has_label(fields: list[str]) -> bool:
-    return any(field.lower() in LABELS for field in fields)
+    places = pl.col("model", "test").cast(pl.Enum(names)).to_physical().cast(pl.Int32)
+    numbers, models, tests, labels = map(np.asarray, trials.select("number", places, "label"))
+    return names.to_list(), numbers, models, tests, labels
 
 
 def _trial_columns(sheet: Sheet) -> tuple[int, int, int, int | None]:

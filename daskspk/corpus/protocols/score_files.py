@@ -1,10 +1,10 @@
 """Score files, as Kaldi, WeSpeaker, SpeechBrain, VoxCeleb's trainer and NIST write them."""
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import islice, permutations
+from itertools import permutations
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import numpy as np
@@ -13,10 +13,15 @@ import pandas as pd
 from daskspk.arrays import Array
 from daskspk.corpus.files import stem
 from daskspk.corpus.protocols.lists import flattened
-from daskspk.corpus.protocols.sheets import LABELS, SIDES, Sheet, is_number
-from daskspk.errors import MAX_LISTED, DaskspkError, refuse
+from daskspk.corpus.protocols.sheets import LABELS, SIDES, Sheet, as_label, field_at, is_number
+from daskspk.errors import DaskspkError, refuse
+
+if TYPE_CHECKING:
+    import polars as pl
 
 type Places = Callable[[str], int | None]
+
+MARKS = {side: f"#{place % 2}" for place, side in enumerate(SIDES)}
 
 
 def read_scores(path: str, trials: pd.MultiIndex, is_target: Array) -> Array:
@@ -35,36 +40,50 @@ def read_scores(path: str, trials: pd.MultiIndex, is_target: Array) -> Array:
 
 def _lines(path: str, trials: pd.MultiIndex) -> tuple[Array, Array, Array, Array]:
     """Of each line that scores a trial: its number, the trial's place, the score and any label."""
+    import polars as pl  # slow to import
+
     sheet, (models, tests) = Sheet(path, 3), map(_places, trials.levels)
     model, test, score, label = _columns(sheet, models, tests)
-    columns, values, problems, started = array("i"), array("f"), [], False
     side, width = sheet.side(), max(sheet.width, len(sheet.header))
-    for number, fields in sheet.rows():
-        try:
-            if len(fields) != width and not (sheet.header and len(fields) < width):
-                raise IndexError
-            left, right, value = fields[model], fields[test], float(fields[score].replace(",", "."))
-            truth = -1 if label is None else LABELS[fields[label].lower()]
-            if side is not None:  # a call that is used only on its first side has no mark
-                marked = f"{stem(right)}#{SIDES.index(fields[side]) % 2}"
-                right = right if marked[-1] == "0" and tests(marked) is None else marked
-        except ValueError, LookupError:
-            if started or not sheet.is_title(number, fields, lambda f: tests(f) is not None):
-                problems.append(_unread(number, fields))
-            continue
-        started = True
-        if not abs(value) < 1e38:
-            problems.append(f"line {number}: the score is not finite")
-        elif None not in (pair := (models(left), tests(right))):
-            columns.extend((number, *pair, truth))  # type: ignore[arg-type]
-            values.append(value)
-    if problems and not started:  # then the first line is no better than the rest
-        problems = [_unread(*row) for row in islice(sheet.rows(), MAX_LISTED)]
-    refuse(f"{path} has faults to mend", problems)
-    numbers, *codes, labels = np.asarray(columns).reshape(-1, 4).T
+    table, count = sheet.table(), pl.col("fields").list.len()
+    read = table.select(
+        fits=pl.when(count <= width if sheet.header else count == width).then(True),
+        model=field_at(model),
+        test=field_at(test),
+        score=field_at(score).str.replace(",", ".", literal=True).cast(float, strict=False),
+        label=pl.lit(-1) if label is None else as_label(field_at(label)).cast(pl.Int32),
+        side=pl.lit("") if side is None else field_at(side).replace_strict(MARKS, default=None),
+    )
+    whole = read.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+    read = read.with_columns(table["number"]).filter(whole)
+    first = read["number"][0] if len(read) else 0  # with no good line, none is a title
+    problems = {
+        number: _unread(number, fields)
+        for number, fields in table.filter(~whole).iter_rows()
+        if number > first or not sheet.is_title(number, fields, lambda f: tests(f) is not None)
+    }
+    infinite = read.remove(pl.col("score").abs() < 1e38)["number"]
+    problems |= {number: f"line {number}: the score is not finite" for number in infinite}
+    refuse(f"{path} has faults to mend", [problems[number] for number in sorted(problems)])
+
+    def with_side(text: str) -> int | None:
+        """A call that is used only on its first side has no mark."""
+        found = tests(stem(name := text[:-2]) + text[-2:])
+        return tests(name) if found is None and text.endswith("#0") else found
+
+    sides = (read["test"], tests) if side is None else (read["test"] + read["side"], with_side)
+    codes = [_looked_up(read["model"], models), _looked_up(*sides)]
     places = trials.get_indexer(pd.MultiIndex(trials.levels, codes))
-    kept = places >= 0
-    return numbers[kept], places[kept], np.asarray(values)[kept], labels[kept]
+    numbers, values, labels = (
+        read[n].to_numpy()[places >= 0] for n in ("number", "score", "label")
+    )
+    return numbers, places[places >= 0], values.astype(np.float32), labels
+
+
+def _looked_up(names: pl.Series, find: Places) -> Array:
+    """Each name's place, or -1."""
+    found = {name: place for name in names.unique() if (place := find(name)) is not None}
+    return names.replace_strict(found, default=-1, return_dtype=int).to_numpy()
 
 
 def _unread(number: int, fields: list[str]) -> str:

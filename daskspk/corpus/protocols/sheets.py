@@ -4,8 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from daskspk.corpus.text import MAX_TITLE_ROWS, Line, Row, cells, is_comment, lines, plain
+from daskspk.corpus.text import MAX_TITLE_ROWS, Line, Row, blocks, cells, is_comment, lines, plain
+
+if TYPE_CHECKING:
+    import polars as pl
 
 LABELS = {
     **dict.fromkeys(("target", "tgt", "tar", "1", "1.0", "true", "yes", "same", "genuine"), True),
@@ -65,6 +69,22 @@ class Sheet:
         """All but the header, comments and empty rows."""
         return self._rows(lines(self.path))
 
+    def table(self) -> pl.DataFrame:
+        """The same rows, as the columns `number` and `fields`."""
+        import polars as pl  # slow to import
+
+        line, mark = pl.col("line"), self._delimiter
+        text = pl.Series("line", blocks(self.path), pl.String).str.split("\n").explode()
+        numbered = text.to_frame().with_row_index("number", 1)
+        # Nearly all lines have no quotes, padding or empty cells, and need only be cut.
+        cell = f'[!-~&&[^"{mark}]]+'
+        bare = line.str.contains(f"^{cell}(?:[{mark}]{cell})*$") & ~line.str.starts_with("#")
+        numbered = numbered.with_columns(bare=bare & (line != mark.join(self.header)))
+        cut = numbered.filter("bare").select("number", fields=line.str.split(mark))
+        others = self._rows(numbered.remove("bare").drop("bare").iter_rows())
+        rest = pl.DataFrame(list(others), cut.schema, orient="row")
+        return cut.merge_sorted(rest, "number") if len(rest) else cut
+
     def _rows(self, text: Iterable[Line]) -> Iterator[Row]:
         for number, line in text:
             fields = self._fields(line)
@@ -108,6 +128,18 @@ class Sheet:
         if self._delimiter == "\t" and len(fields) < self._fewest:
             return cells(line, " ")
         return fields
+
+
+def field_at(place: int) -> pl.Expr:
+    """One column of a `Sheet.table`. It is null in rows that are too short."""
+    import polars as pl
+
+    return pl.col("fields").list.get(place, null_on_oob=True)
+
+
+def as_label(field: pl.Expr) -> pl.Expr:
+    """True for a target, false for a non-target, and null for any other word."""
+    return field.str.to_lowercase().replace_strict(LABELS, default=None)
 
 
 def is_number(field: str) -> bool:
