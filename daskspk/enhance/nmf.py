@@ -28,9 +28,12 @@ def factorise(
     bases /= bases.sum(axis=1, keepdims=True)
     weights = np.repeat(data.sum(axis=1, keepdims=True) / len(bases), len(bases), axis=1)
     cost = np.float32(1) + np.float32(sparsity) * (np.arange(len(bases)) >= known)
+    ratios = np.empty_like(data)
     for _ in range(iterations):
         # One E-step serves both updates, as in PLCA, and the divergence still never rises.
-        ratios = data / (weights @ bases + SMALL)
+        np.matmul(weights, bases, out=ratios)
+        ratios += SMALL
+        np.divide(data, ratios, out=ratios)
         learnt = bases[known:] * (weights[:, known:].T @ ratios) + SMALL
         weights = weights * (ratios @ bases.T) / cost + SMALL
         bases[known:] = learnt / learnt.sum(axis=1, keepdims=True)

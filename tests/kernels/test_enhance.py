@@ -71,11 +71,12 @@ def test_rpca_takes_degenerate_matrices(shape):
         np.testing.assert_allclose(low_rank + sparse, value, rtol=1e-6)
 
 
-@pytest.mark.parametrize("penalty", [0.01, 0.05])
-def test_lrr_reaches_the_optimum_of_plain_admm(penalty, random):
-    data = random.normal(size=(50, 2)) @ random.normal(size=(2, 20)) + random.laplace(
-        0, 0.5, (50, 20)
-    )
+@pytest.mark.parametrize(("penalty", "bursts"), [(0.01, 0), (0.05, 0), (0.005, 1)])
+def test_lrr_reaches_the_optimum_of_plain_admm(penalty, bursts, random):
+    data = random.normal(size=(50, 2)) @ random.normal(size=(2, 20))
+    data += random.laplace(0, 0.5, data.shape)
+    if bursts:  # like clean speech, whose loud frames are far above the rest
+        data = np.abs(data) * np.exp(random.normal(-2, 2, (50, 1)) + random.normal(0, 1, 20))
     codes, tie_dual, fit_dual = np.zeros((50, 50)), np.zeros((50, 50)), 0 * data
     inverse = np.linalg.inv(0.02 * data @ data.T + np.eye(50))
     for _ in range(1500):
