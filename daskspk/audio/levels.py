@@ -1,6 +1,7 @@
 """How loud speech and noise are, in the three ways that define an SNR."""
 
 from functools import cache
+from math import log10
 from typing import Literal
 
 import numpy as np
@@ -26,7 +27,16 @@ def rms_level(waveform: Array) -> Decibels:
     >>> round(rms_level(np.full(100, 0.1)), 6)
     -20.0
     """
-    return float(10 * np.log10(np.square(waveform, dtype=float).mean() + TINY**2))
+    return 10 * log10(_energy(waveform.ravel()) / waveform.size + TINY**2)
+
+
+@jit
+def _energy(samples: Array) -> float:
+    """In double precision, with no copy."""
+    total = 0.0
+    for i in range(len(samples)):
+        total += np.float64(samples[i]) ** 2
+    return total
 
 
 def active_level(waveform: Array, rate: Hertz) -> Decibels:

@@ -133,7 +133,9 @@ def render_from(packs: Packs, batch: Batch) -> Iterator[Degraded]:
             random = generator(*seed, noise.name)
             segment, file, offset = noise.draw(packs, len(signal.samples), rate, random)
             segment = _through(Signal.of(segment, rate), on_noise, seed, []).samples
-            known = {"rms": clip.rms, "active": clip.active} if signal.speech is whole else {}
+            known = (
+                {"rms": clip.rms, "active": clip.active} if clean is whole and not before else {}
+            )
             level = known.get(measure) or levels.speech_level(signal.speech, rate, measure)
             gain = mixing.noise_gain(segment, rate, snr, measure, level)
             signal, drawn = signal.plus(segment, gain), (file, offset, gain)

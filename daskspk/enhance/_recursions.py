@@ -6,6 +6,7 @@ from daskspk.arrays import Array
 from daskspk.jit import jit
 
 TABLE_STEP = 1 / 64
+_ONE = np.float32(1)
 
 
 @jit
@@ -16,15 +17,18 @@ def decision_directed(ratios: Array, memory: float, floor: float, excess: Array)
     a table, all zeros for the Wiener filter itself.
     """
     clean, previous = np.empty_like(ratios), np.ones(ratios.shape[1], np.float32)
+    old, new, least = np.float32(memory), np.float32(1 - memory), np.float32(floor)
+    gains, places, last = np.empty_like(previous), np.empty_like(previous), len(excess) - 2
     for t in range(len(ratios)):
-        for k in range(ratios.shape[1]):
-            prior = max(memory * previous[k] + (1 - memory) * max(ratios[t, k] - 1, 0), floor)
-            gain = prior / (1 + prior)
-            v = gain * ratios[t, k]
-            place = min(v / TABLE_STEP, len(excess) - 2)
-            i = int(place)
-            previous[k] = gain * (v + excess[i] + (place - i) * (excess[i + 1] - excess[i]))
-            clean[t, k] = previous[k]
+        ratio, found = ratios[t], clean[t]
+        for k in range(len(ratio)):  # apart from the look-up, so that it vectorises
+            prior = max(old * previous[k] + new * (max(ratio[k], _ONE) - _ONE), least)
+            gains[k] = prior / (_ONE + prior)
+            places[k] = min(gains[k] * ratio[k] / np.float32(TABLE_STEP), np.float32(last))
+        for k in range(len(ratio)):
+            i = np.uint32(places[k])
+            added = excess[i] + (places[k] - np.float32(i)) * (excess[i + 1] - excess[i])
+            previous[k] = found[k] = gains[k] * (gains[k] * ratio[k] + added)
     return clean
 
 

@@ -34,7 +34,7 @@ class Wiener(SpectralEnhancer):
 
     def _excess(self) -> Array:
         """A table of what the estimate adds to the Wiener filter's."""
-        return np.zeros(2)
+        return np.zeros(2, np.float32)
 
 
 class Mmse(Wiener):
@@ -71,5 +71,5 @@ def _amplitude_excess() -> Array:
     """The Bessel functions come scaled by e**(−v/2); unscaled, they overflow."""
     v = np.arange(0, 64, TABLE_STEP)
     bessel = (1 + v) * scipy.special.i0e(v / 2) + v * scipy.special.i1e(v / 2)
-    excess: Array = np.pi / 4 * bessel**2 - v
+    excess: Array = (np.pi / 4 * bessel**2 - v).astype(np.float32)
     return excess
