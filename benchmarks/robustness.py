@@ -1,6 +1,6 @@
-"""`robust` against the best system of the papers: python -m benchmarks.robustness [CASE...]
+"""The fusions against the papers' best: python -m benchmarks.robustness SET [PART...] [SET-UP...]
 
-All systems run on the first seed, and the papers' best three on the other two.
+SET is "tuning" or "untouched". The parts are "papers", "ours" and "table"; all by default.
 """
 
 import sys
@@ -9,59 +9,85 @@ from pathlib import Path
 import numpy as np
 
 import daskspk
-from daskspk.settings.loading import read_toml
+from benchmarks.setups import set_ups
+from daskspk.metrics.intervals import differences
+from daskspk.report.figures import Figures
+from daskspk.store.results import open_results
+from daskspk.systems.recipes import RECIPES
 
-ROOT = Path(__file__).parent.parent
-OURS, SNRS, SEEDS = ["gmm-vts", "exemplar", "pitch", "robust"], [0, 5, 10], [0, 1, 2]
-CASES = {
-    "verification": ("an4-verification", {}),
-    "identification": ("an4-identification", {}),
-    "chapters": ("librispeech-verification", {}),
-    "telephone": ("an4-verification", {"channel": {"test": "telephone"}}),
+FOLDER, PARTS = Path("results/robustness"), ("papers", "ours", "table")
+FUSIONS = ["robust", "robust-neural"]
+MEMBERS = ["gmm-vts", "exemplar", "x-vector"]
+PAPERS = [name for name, recipe in RECIPES.items() if recipe.printed]
+PLAIN = {
+    f"{name}-plain": {"base": name, "mfcc": {"normalise": "none"}}
+    for name in PAPERS
+    if not name.startswith("sparse")
 }
+IN_SUITE = ["sparse-b", "nne", "nne-plain", "mmse-tvs", "mmse-tvs-plain"]
 
 
-def experiment(case):
-    name, changes = CASES[case]
-    config = read_toml(ROOT / f"configs/{name}.toml") | changes
-    corpus, noise = config["corpus"], config["noise"]
-    for table in (corpus, noise):
-        table["path"] = str(ROOT / "configs" / table["path"])
-    corpus["background"] = [str(ROOT / "configs" / path) for path in corpus.get("background", [])]
-    noise["snr"] = SNRS
-    return config
+class Errors:
+    """One set-up's EER or identification error, in percent."""
+
+    def __init__(self, out):
+        self.cube = daskspk.open_cube(out)
+        self.figures = Figures(self.cube, None, open_results(out, "draws"))
+        self.places = {name: place for place, name in enumerate(self.figures.systems)}
+
+    def of(self, cells):
+        """By system: the mean over the cells, and that in each draw."""
+        found = self.figures.by_seed(cells), self.figures.draws(cells)
+        return [100 * (1 - each if self.figures.metric.sign < 0 else each) for each in found]
+
+    def best(self, cells, among):
+        return min(set(among) & set(self.places), key=lambda n: self.of(cells)[0][self.places[n]])
+
+    def shown(self, name, cells):
+        values, draws = (each[[self.places[name]]] for each in self.of(cells))
+        low, high = np.ravel(differences(values, draws, self.figures.speakers)[:2])
+        return f"{values.item():.1f} ({max(low, 0):.1f}–{high:.1f})"
+
+    def against(self, name, other, cells):
+        """The ratio of two systems' errors, and the paired interval of their difference."""
+        (values, draws), (i, j) = self.of(cells), (self.places[name], self.places[other])
+        gaps = (each[[i]] - each[[j]] for each in (values, draws))
+        low, high = np.ravel(differences(*gaps, self.figures.speakers)[:2])
+        ratio = f"{values[i, 0] / values[j, 0]:.2f}" if values[j, 0] else "-"
+        return f"{values[i, 0]:.1f}; {ratio}× ({low:+.1f} to {high:+.1f})"
 
 
-def errors(cube, end=""):
-    """In percent, averaged over the noisy cells."""
-    if cube.task == "verification":
-        return 100 * cube[f"eer_mean{end}"]
-    return 100 - 100 * cube["accuracy_mean" + {"_low": "_high", "_high": "_low", "": ""}[end]]
+def report(case, errors):
+    cells, papers = errors.figures.cells, [*PAPERS, *PLAIN]
+    groups = {"clean": [c for c in cells if not c.snr], "noise": [c for c in cells if c.snr]}
+    for family, own in (errors.figures.families if case == "suite" else groups).items():
+        best, member = errors.best(own, papers), errors.best(own, [*MEMBERS, "sparse-b"])
+        ours = [errors.against(name, best, own) for name in FUSIONS]
+        singles = [f"`{name}` {errors.shown(name, own)}" for name in (best, member)]
+        print(f"| {case}, {family} | {' | '.join(singles + ours)} |")
+    fused = errors.cube.sel(system=FUSIONS).isel(channel=0, duration=-1, missing_dims="ignore")
+    pooled, worst = fused.cllr_pooled - fused.min_cllr_pooled, fused.cllr - fused.min_cllr
+    losses = zip(pooled.values, worst.max(["noise", "snr"]).values, strict=True)
+    print(f"| {case}, Cllr less minCllr: pooled, worst cell | | |", end="")
+    print(*(f" {a:.2f}, {b:.2f} |" for a, b in losses), sep="", flush=True)
 
 
-def report(case):
-    config, out = experiment(case), f"results/robustness-{case}"
-    papers = [name for name in config["systems"] if name not in OURS]
-    first = errors(daskspk.evaluate(config, systems=papers, out=f"{out}-papers"))
-    best = first.sortby(first).system.values[:3].tolist()
-    cube = daskspk.evaluate(config | {"seed": SEEDS}, systems=best + OURS, out=out)
-    mean, low, high = (errors(cube, end).mean("seed") for end in ("", "_low", "_high"))
-    clean = cube.sel(snr=np.inf).isel(noise=0).mean("seed")
-    clean = 100 * (clean.eer if cube.task == "verification" else 1 - clean.accuracy)
-    print(f"\n{case}\n\n| System | Clean | Noisy | Interval |\n|" + " --- |" * 4)
-    for name, *row in zip(cube.system.values, clean, mean, low, high, strict=True):
-        print("| `{}` | {:.1f} | {:.1f} | {:.1f} to {:.1f} |".format(name, *map(float, row)))
-    ours = cube.sel(system="robust")
-    print(
-        f"\nRatio to the best: {float(mean.sel(system='robust') / mean.sel(system=best).min()):.2f}"
-    )
-    loss = (ours.cllr - ours.min_cllr).mean("seed")
-    print(
-        f"Cllr less minCllr: {float((ours.cllr_pooled - ours.min_cllr_pooled).mean()):.3f} pooled"
-    )
-    print(f"and {float(loss.max()):.3f} in the worst cell", flush=True)
+def main(name, *chosen):
+    cases = set_ups(name, folder := FOLDER / name)
+    parts = [part for part in PARTS if part in chosen] or PARTS
+    cases = {case: cases[case] for case in chosen if case not in PARTS} or cases
+    for case, config in cases.items():
+        systems = [*MEMBERS, *FUSIONS] * ("ours" in parts)
+        systems += (IN_SUITE if case == "suite" else [*PAPERS, *PLAIN]) * ("papers" in parts)
+        if systems:
+            config |= {"systems": systems, "system": PLAIN}
+            daskspk.evaluate(config, out=folder / case, store=FOLDER / "store")
+    if "table" in parts:
+        print("| Set-up | Best of the papers | Best member | `robust` | `robust-neural` |")
+        print("|" + " --- |" * 5)
+        for case in cases:
+            report(case, Errors(folder / case))
 
 
 if __name__ == "__main__":
-    for each in sys.argv[1:] or CASES:
-        report(each)
+    main(*sys.argv[1:])

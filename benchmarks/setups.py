@@ -4,7 +4,10 @@ The two sets evaluate different speakers in different noises. Within a set, the 
 set-ups train on the same hour of speech, the other set's speakers, and so share their models.
 """
 
+import tomllib
 from pathlib import Path
+
+from daskspk.corpus.suite import suite_tables
 
 DATA = Path(__file__).parent.parent / "data"
 SETS = "tuning", "untouched"
@@ -64,4 +67,8 @@ def set_ups(name, folder):
         noises = [NOISES[name][(2 * turn + i) % len(NOISES[name])] for i in (0, 1)]
         noise = {"path": str(DATA / "noise"), "test": noises, "snr": [0, 5, 10]} | TRAINING
         found[case] = config | {"noise": noise}
+    # Few tests, since there are many conditions. It trains as the others do.
+    suite = tomllib.loads(suite_tables(has_background=True))["channel"]
+    rules = short["protocol"] | {"test": 3, "test_seconds": [1]}
+    found["suite"] = found["an4"] | {"grid": "separate", "channel": suite, "protocol": rules}
     return found
