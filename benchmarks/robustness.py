@@ -17,7 +17,15 @@ from daskspk.systems.recipes import RECIPES
 
 FOLDER, PARTS = Path("results/robustness"), ("papers", "ours", "table")
 FUSIONS = ["robust", "robust-neural"]
-MEMBERS = ["gmm-vts", "exemplar", "x-vector"]
+MEMBERS = [
+    "gmm-vts",
+    "exemplar",
+    "x-vector",
+    "whisper-plda",
+    "mmse-tvs",
+    "mmse-tvs-plain",
+    "sparse-b",
+]
 PAPERS = [name for name, recipe in RECIPES.items() if recipe.printed]
 PLAIN = {
     f"{name}-plain": {"base": name, "mfcc": {"normalise": "none"}}
@@ -61,7 +69,7 @@ def report(case, errors):
     cells, papers = errors.figures.cells, [*PAPERS, *PLAIN]
     groups = {"clean": [c for c in cells if not c.snr], "noise": [c for c in cells if c.snr]}
     for family, own in (errors.figures.families if case == "suite" else groups).items():
-        best, member = errors.best(own, papers), errors.best(own, [*MEMBERS, "sparse-b"])
+        best, member = errors.best(own, papers), errors.best(own, MEMBERS)
         ours = [errors.against(name, best, own) for name in FUSIONS]
         singles = [f"`{name}` {errors.shown(name, own)}" for name in (best, member)]
         print(f"| {case}, {family} | {' | '.join(singles + ours)} |")
@@ -77,7 +85,8 @@ def main(name, *chosen):
     parts = [part for part in PARTS if part in chosen] or PARTS
     cases = {case: cases[case] for case in chosen if case not in PARTS} or cases
     for case, config in cases.items():
-        systems = [*MEMBERS, *FUSIONS] * ("ours" in parts)
+        own = MEMBERS[: 4 if config["task"] == "verification" else 3]  # the rest are the papers'
+        systems = [*own, *FUSIONS] * ("ours" in parts)
         systems += (IN_SUITE if case == "suite" else [*PAPERS, *PLAIN]) * ("papers" in parts)
         if systems:
             config |= {"systems": systems, "system": PLAIN}

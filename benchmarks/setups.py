@@ -49,17 +49,23 @@ def set_ups(name, folder):
         tables = {"path": manifest(folder / f"{corpus}.csv", speakers)}
         if task == "verification":
             tables["background"], protocol["speakers"] = [background], len(speakers)
-        return {"task": task, "corpus": tables, "protocol": protocol}
+        return {
+            "task": task,
+            "corpus": tables,
+            "protocol": {k: v for k, v in protocol.items() if v},
+        }
 
     short = experiment("verification", "an4", an4, enrol=5)
     found = {
         "an4": short,
         "call": short | {"channel": {"test": ["call"], "steps": {"call": CALLS[name]}}},
-        "sitting": experiment("verification", "single", single, enrol=1, recordings="any"),
+        "sitting": experiment(
+            "verification", "single", single, enrol=[1, 5][half], recordings="any"
+        ),
         "chapters": experiment("verification", "several", several, enrol=3, recordings="different"),
         "an4-identification": experiment("identification", "an4", an4, test=5),
         "librispeech-identification": experiment(
-            "identification", "librispeech", several + single, enrol=4
+            "identification", "librispeech", several + single, enrol=4, test=[None, 5][half]
         ),
     }
     found[["librispeech-identification", "an4-identification"][half]]["sample_rate"] = 8000

@@ -71,6 +71,8 @@ def print_systems(name: str | None) -> None:
     settings |= {f"embedder.{key}": value for key, value in settings.pop("embedder", {}).items()}
     for key, value in settings.items():
         line = f"# {key} follows the data" if value is None else f"{key} = {json.dumps(value)}"
+        if other := (recipe.identifying or {}).get(key):
+            line += f"  # in identification: {json.dumps(other)}"
         printed = recipe.printed.get(key, value)
         out.print(
             line if printed == value else f"{line}  # paper: {json.dumps(printed)}", soft_wrap=True

@@ -55,7 +55,7 @@ def bayes_threshold(p_target: float, c_miss: float, c_fa: float) -> float:
     return float(np.log(c_fa * (1 - p_target) / (c_miss * p_target)))
 
 
-def train_calibration(terms: Array, is_target: Array, ridge: float) -> Array:
+def train_calibration(terms: Array, is_target: Array, ridge: float | Array) -> Array:
     """Weights, then an offset, that take (trials, terms) to log-likelihood ratios.
 
     Logistic regression in which the two kinds of trial weigh the same. `ridge` is the precision
@@ -63,9 +63,9 @@ def train_calibration(terms: Array, is_target: Array, ridge: float) -> Array:
     """
     from sklearn.linear_model import LogisticRegression  # slow to import
 
-    mean, spread = terms.mean(axis=0), terms.std(axis=0) + 1e-9
+    mean, spread = terms.mean(axis=0), (terms.std(axis=0) + 1e-9) * np.sqrt(ridge)
     balance = {True: 1.0, False: is_target.sum() / (~is_target).sum()}
-    model = LogisticRegression(alpha=ridge, class_weight=balance, solver="newton-cholesky")
+    model = LogisticRegression(alpha=1.0, class_weight=balance, solver="newton-cholesky")
     weights = model.fit((terms - mean) / spread, is_target).coef_[0] / spread
     return np.r_[weights, model.intercept_[0] - weights @ mean]  # type: ignore[no-any-return]
 

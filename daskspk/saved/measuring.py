@@ -10,8 +10,8 @@ import xarray as xr
 
 from daskspk.arrays import Array
 from daskspk.metrics import eer
+from daskspk.models.fusion import SCALE_RIDGE, regress
 from daskspk.seeding import generator
-from daskspk.systems.fusion import CALIBRATION, regress
 
 MAX_FITTED = 500_000  # trials of each kind
 
@@ -45,7 +45,7 @@ class Measured:
         tests = np.unique(self.raw.trial_test.values[self.is_target])
         terms = np.r_[targets, others].astype(float)[:, None]
         speakers = len(set(self.raw.test_speaker.values[tests]))
-        return regress(terms, np.arange(len(terms)) < len(targets), speakers, CALIBRATION.ridge)
+        return regress(terms, np.arange(len(terms)) < len(targets), speakers, SCALE_RIDGE)
 
     def rates(self, slope: float, offset: float, threshold: float) -> list[dict[str, Any]]:
         """For each condition: its labels, and its errors."""

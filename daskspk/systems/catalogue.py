@@ -157,7 +157,7 @@ def _tables(
         check_table(
             firsts, components, f"{experiment.file} is not valid in {where}", experiment.folder
         )
-    usual = recipe.settings | (recipe.printed if preset == "paper" else {})
+    usual = recipe.settings_in(experiment.task) | (recipe.printed if preset == "paper" else {})
     if (usual | own).get("noise_dictionary.atoms") == 0:  # [params] are for stages that it has
         shared.pop("noise_dictionary.atoms", None)
     return base, usual, shared, own

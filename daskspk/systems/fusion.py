@@ -12,12 +12,14 @@ from daskspk.arrays import Array, row_energy
 from daskspk.conditions.batch import Batch
 from daskspk.corpus.protocol import Pairs
 from daskspk.corpus.protocols.development import crosses_recordings
+from daskspk.errors import DaskspkError
 from daskspk.features.activity import quality_of
 from daskspk.features.pitch import voiced_share
 from daskspk.features.spectra import Analysis
 from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
-from daskspk.metrics.calibration import as_across_recordings, train_calibration
+from daskspk.metrics.calibration import as_across_recordings
+from daskspk.models.fusion import fusion_terms, train_weights
 from daskspk.results.trials import FUSION, IS_TARGET, TEST_SPEAKER, TRIAL_TEST, listed
 from daskspk.settings.plugins import Plugin
 from daskspk.settings.section import Positive, Section, Several, Whole
@@ -28,18 +30,17 @@ from daskspk.systems.dataset import Dataset, LabelledBatch, Scorer, TestSet
 from daskspk.systems.pitch import pitch_cost
 from daskspk.systems.trained import pick
 
-MAX_OBSERVATIONS = 50  # that one speaker's target trials count for, however many there are
-
 QUALITY = Variable("quality", "utterance measure", "float32", "estimated SNR, length and voicing")
 
 
 class Regression(Section):
     side_information: bool = True
-    ridge: Positive = 10.0
+    ridge: Positive = 100.0
     copies: Annotated[Whole, Field(le=20)] = 4
+    leave_out: bool = False
 
 
-CALIBRATION = Regression(side_information=False, ridge=1.5, copies=3)
+CALIBRATION = Regression(side_information=False, copies=3)
 
 
 class Fusion(BackEnd):
@@ -57,7 +58,10 @@ class Fusion(BackEnd):
 
     def sized(self, data: Dataset) -> Self:
         sized = {name: member.sized(data) for name, member in self.back_ends.items()}
-        return self.model_copy(update={"back_ends": sized})
+        if self.fusion.leave_out:
+            sized = {name: own for name, own in sized.items() if _trains_on(own, data)} or sized
+        members = self.members if len(sized) == len(self.back_ends) else tuple(sized)
+        return self.model_copy(update={"back_ends": sized, "members": members})
 
     def plugins(self) -> Iterator[Plugin]:
         return chain.from_iterable(member.plugins() for member in self.back_ends.values())
@@ -92,6 +96,15 @@ class Fused:
         """The members' scores of one batch of tests, as log-likelihood ratios."""
         quality = _quality(batch) if self.side_information else None
         return fuse(scores=scores, quality=quality, pairs=pairs, model=self.weights)
+
+
+def _trains_on(member: BackEnd, data: Dataset) -> bool:
+    try:
+        for each in (data, *data.development):
+            member.scorer(each)
+    except DaskspkError:
+        return False
+    return True
 
 
 def train_regression(members: Sequence[BackEnd], data: Dataset, params: Regression) -> Node:
@@ -136,7 +149,7 @@ def measure_quality(audio: Audio) -> Values:
 
 def _training(scores: Sequence[Cost], members: int, quality: Sequence[Cost]) -> Cost:
     terms = (members + 1) * (quality[0][QUALITY][1] + 1 if quality else 1)
-    return Cost({FUSION: (terms,)}, joined(scores).length(SCORES) / members * (32 * terms + 64))
+    return Cost({FUSION: (terms,)}, joined(scores).length(SCORES) / members * (48 * terms + 160))
 
 
 @stage("calibrate", cost=_training)
@@ -162,15 +175,9 @@ def train_fusion(
         sides = each.reshape(sets, -1, each.shape[1])[:, tests].reshape(len(matrix), -1)
     # Beyond what it was trained on, a linear weight could turn a member's scores upside down.
     bounds = np.percentile(sides, [2, 98], axis=0) if quality else np.empty((2, 0))
-    terms = _terms(matrix, sides, bounds)
-    fusion = regress(terms, np.tile(is_target, sets), len(np.unique(speakers)), ridge)
+    labels, count = np.tile(is_target, sets), len(np.unique(speakers))
+    fusion = train_weights(matrix, _within(sides, bounds), labels, count, ridge)
     return {FUSION: fusion, "bounds": bounds.tolist()}
-
-
-def regress(terms: Array, is_target: Array, n_speakers: int, ridge: float) -> Array:
-    """Weights, then an offset, from target trials of that many speakers."""
-    repeats = int(is_target.sum()) / n_speakers / MAX_OBSERVATIONS
-    return train_calibration(terms, is_target, ridge * max(repeats, 1))
 
 
 @stage(
@@ -188,12 +195,10 @@ def fuse(
         each = quality[QUALITY]
         sides = each[pairs.tests] if pairs else np.repeat(each, len(matrix) // len(each), axis=0)
     weights = model[FUSION]
-    terms = _terms(matrix, sides, np.array(model.notes["bounds"]))
+    terms = fusion_terms(matrix, _within(sides, np.array(model.notes["bounds"])))
     return pick(terms @ weights[:-1] + weights[-1], None)
 
 
-def _terms(scores: Array, sides: Array, bounds: Array) -> Array:
-    """Side information shifts the offset and every member's weight."""
-    sides = np.clip(sides, *bounds) - bounds.mean(axis=0)
-    products = (scores[:, :, None] * sides[:, None]).reshape(len(scores), -1)
-    return np.hstack([scores, sides, products], dtype=float)
+def _within(sides: Array, bounds: Array) -> Array:
+    centred: Array = np.clip(sides, *bounds) - bounds.mean(axis=0)
+    return centred

@@ -9,6 +9,10 @@ class Recipe(NamedTuple):
     summary: str
     settings: Settings
     printed: Settings
+    identifying: Settings | None = None  # what differs in identification
+
+    def settings_in(self, task: str) -> Settings:
+        return self.settings | (self.identifying or {} if task == "identification" else {})
 
 
 _HE = {
@@ -67,6 +71,23 @@ def _network(summary: str, library: str, model: str) -> Recipe:
     )
 
 
+def _fusion(summary: str, both: tuple[str, ...], verifying: tuple[str, ...] = ()) -> Recipe:
+    """`sparse-b` codes a test once in identification, but once for each trial in verification."""
+    settings = {"back_end": "fusion", "members": (*both, *verifying), "fusion.leave_out": True}
+    return Recipe(summary, settings, {}, {"members": (*both, "sparse-b")})
+
+
+_ROBUST = "gmm-vts", "exemplar", "pitch", "mmse-tvs", "mmse-plain"
+_WHISPER = {
+    "back_end": "embedding",
+    "embedder": {
+        "library": "transformers",
+        "model": "openai/whisper-tiny",
+        "layers": [1, 2],
+        "pad": False,
+    },
+    "lda.dimensions": 768,
+}
 RECIPES = {
     "gmm-ubm": _he("MAP-adapted Gaussian mixtures", "gmm-ubm"),
     "gmm-svm": _he("linear SVMs on mean supervectors", "gmm-svm"),
@@ -102,11 +123,12 @@ RECIPES = {
         "nearest examples of each voice, with the test's noise added", {"back_end": "exemplar"}, {}
     ),
     "pitch": Recipe("overlap of pitch histograms", {"back_end": "pitch"}, {}),
-    "robust": Recipe(
-        "a calibrated fusion of the three above",
-        {"back_end": "fusion", "members": ("gmm-vts", "exemplar", "pitch")},
+    "mmse-plain": Recipe(
+        "mmse-tvs with no cepstral normalisation",
+        {"back_end": "ivector", "enhancer": "mmse", "mfcc.normalise": "none"},
         {},
     ),
+    "robust": _fusion("a calibrated fusion of the four above, mmse-tvs and sparse-b", _ROBUST),
 }
 # These train a network, and so need PyTorch.
 NEURAL = {
@@ -115,13 +137,10 @@ NEURAL = {
         {"back_end": "x-vector", "norm.kind": "as"},
         {},
     ),
-    "robust-neural": Recipe(
-        "a calibrated fusion of x-vector, mmse-tvs and the members of robust",
-        {
-            "back_end": "fusion",
-            "members": ("x-vector", "mmse-tvs", *RECIPES["robust"].settings["members"]),
-        },
-        {},
+    "robust-neural": _fusion(
+        "the members of robust, fused with x-vector and whisper-plda",
+        ("x-vector", *_ROBUST),
+        ("whisper-plda",),
     ),
 }
 # Pretrained networks, which need an extra and a download.
@@ -148,17 +167,12 @@ NETWORKS = {
         "WavLM Base+ with an x-vector head", "transformers", "microsoft/wavlm-base-plus-sv"
     ),
     "whisper": Recipe(
-        "the early layers of Whisper tiny, pooled, with LDA trained on the background",
-        {
-            "back_end": "embedding",
-            "embedder": {
-                "library": "transformers",
-                "model": "openai/whisper-tiny",
-                "layers": [1, 2],
-                "pad": False,
-            },
-            "lda.dimensions": 768,
-        },
+        "the early layers of Whisper tiny, pooled, with LDA trained on the background", _WHISPER, {}
+    ),
+    "whisper-plda": Recipe(
+        "the same after MMSE, with PLDA trained in noise",
+        _WHISPER
+        | {"enhancer": "mmse", "multi_condition": True, "scoring": "plda", "norm.kind": "as"},
         {},
     ),
 }

@@ -9,11 +9,12 @@ from daskspk.conditions.base import CLEAN, Condition
 from daskspk.corpus.protocols.development import crosses_recordings
 from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
-from daskspk.metrics.calibration import as_across_recordings, train_calibration
+from daskspk.metrics.calibration import as_across_recordings
+from daskspk.models.fusion import SCALE_RIDGE, regress
 from daskspk.results.trials import FUSION, IS_TARGET, TEST_SPEAKER, TRIAL_TEST, listed
 from daskspk.store import Artefact, arrays_of
 from daskspk.systems.dataset import Dataset, TestSet
-from daskspk.systems.fusion import CALIBRATION, MAX_OBSERVATIONS
+from daskspk.systems.fusion import CALIBRATION
 from daskspk.systems.vector_scores import TERMS, VectorScorer
 
 
@@ -48,8 +49,5 @@ def estimate_quality(terms: Sequence[Artefact], trials: Artefact, easier: Array)
     # A linear weight says nothing of durations and lengths beyond those that it was trained on.
     bounds = np.percentile(matrix[:, 1:], [2, 98], axis=0)
     matrix[:, 1:] = np.clip(matrix[:, 1:], *bounds)
-    repeats = sets * len(speakers) / len(np.unique(speakers)) / MAX_OBSERVATIONS
-    weights = train_calibration(
-        matrix, np.tile(is_target, sets), CALIBRATION.ridge * max(repeats, 1)
-    )
+    weights = regress(matrix, np.tile(is_target, sets), len(np.unique(speakers)), SCALE_RIDGE)
     return {FUSION: weights, "bounds": bounds.tolist()}
