@@ -139,7 +139,14 @@ def test_every_stage_stays_within_its_bound(experiment, measure):
     measured = {*measure(experiment)[0], *measure(experiment | metrics)[0]}
     unsized = {name for name, each in _STAGES.items() if each.cost is unknown}
     assert unsized == {"decode_pack", "probe_rates", "given_scores", "mixed_audio", "held_values"}
-    others = {*VARIABILITY, "join_samples", "score_sparse", "some_scores", "network_embeddings"}
+    others = {
+        "take_components",
+        "add_sums",
+        "join_samples",
+        "score_sparse",
+        "some_scores",
+        "network_embeddings",
+    }
     # These come with PyTorch, whose memory tracemalloc does not see.
     others |= {"training_spectra", "noise_bands", "start_network", "train_network", "finish_network", "xvectors"}  # fmt: skip
     assert _STAGES.keys() - measured - unsized == others

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,18 @@ def test_robust_needs_no_settings_and_is_calibrated(crowd, evaluate):
     experiment["noise"]["test"] = ["pink"]
     evaluate(experiment)
     assert not evaluate.computed.keys() & {"UBM", "enrol", "calibrate"}
-    evaluate(experiment, systems=["gmm-vts", "exemplar", "pitch"])
+    evaluate(experiment, systems=["gmm-vts", "exemplar", "pitch", "mmse-tvs", "mmse-plain"])
     assert evaluate.computed.keys() == {"figures"}
+
+
+def test_robust_leaves_out_members_that_the_corpus_cannot_train(experiment, evaluate):
+    """Of two utterances one is held back, and PLDA needs several."""
+    experiment |= {"systems": ["robust"], "protocol": {"enrol": 2}, "noise": {}}
+    experiment["params"] |= {"fusion": {"copies": 0}}
+    members = json.loads(evaluate(experiment).settings.item())["members"]
+    assert members == ["gmm-vts", "exemplar", "pitch", "sparse-b"]
+    with pytest.raises(DaskspkError, match="several utterances"):
+        evaluate(experiment | {"system": {"robust": {"fusion": {"leave_out": False}}}})
 
 
 def test_a_fusion_is_linear_in_its_members_and_ignores_a_useless_one(
