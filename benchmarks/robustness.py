@@ -1,6 +1,6 @@
-"""The fusions against the papers' best: python -m benchmarks.robustness SET [PART...] [SET-UP...]
+"""The fusions against the papers' best: python -m benchmarks.robustness SET [SET-UP...]
 
-SET is "tuning" or "untouched". The parts are "papers", "ours" and "table"; all by default.
+SET is "tuning" or "untouched". Each takes about two hours on two cores, and resumes.
 """
 
 import sys
@@ -15,7 +15,7 @@ from daskspk.report.figures import Figures
 from daskspk.store.results import open_results
 from daskspk.systems.recipes import RECIPES
 
-FOLDER, PARTS = Path("results/robustness"), ("papers", "ours", "table")
+FOLDER = Path("results/robustness")
 FUSIONS = ["robust", "robust-neural"]
 MEMBERS = [
     "gmm-vts",
@@ -82,20 +82,16 @@ def report(case, errors):
 
 def main(name, *chosen):
     cases = set_ups(name, folder := FOLDER / name)
-    parts = [part for part in PARTS if part in chosen] or PARTS
-    cases = {case: cases[case] for case in chosen if case not in PARTS} or cases
+    cases = {case: cases[case] for case in chosen} or cases
     for case, config in cases.items():
-        own = MEMBERS[: 4 if config["task"] == "verification" else 3]  # the rest are the papers'
-        systems = [*own, *FUSIONS] * ("ours" in parts)
-        systems += (IN_SUITE if case == "suite" else [*PAPERS, *PLAIN]) * ("papers" in parts)
-        if systems:
-            config |= {"systems": systems, "system": PLAIN}
-            daskspk.evaluate(config, out=folder / case, store=FOLDER / "store")
-    if "table" in parts:
-        print("| Set-up | Best of the papers | Best member | `robust` | `robust-neural` |")
-        print("|" + " --- |" * 5)
-        for case in cases:
-            report(case, Errors(folder / case))
+        systems = [*(IN_SUITE if case == "suite" else [*PAPERS, *PLAIN]), *FUSIONS]
+        systems += MEMBERS[: 4 if config["task"] == "verification" else 3]
+        config |= {"systems": systems, "system": PLAIN}
+        daskspk.evaluate(config, out=folder / case, store=FOLDER / "store")
+    print("| Set-up | Best of the papers | Best member | `robust` | `robust-neural` |")
+    print("|" + " --- |" * 5)
+    for case in cases:
+        report(case, Errors(folder / case))
 
 
 if __name__ == "__main__":
