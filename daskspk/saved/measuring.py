@@ -10,7 +10,7 @@ import xarray as xr
 
 from daskspk.arrays import Array
 from daskspk.metrics import eer
-from daskspk.models.fusion import SCALE_RIDGE, regress
+from daskspk.metrics.fusion import SCALE_RIDGE, regress
 from daskspk.seeding import generator
 
 MAX_FITTED = 500_000  # trials of each kind

@@ -19,7 +19,7 @@ from daskspk.features.spectra import Analysis
 from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.metrics.calibration import as_across_recordings
-from daskspk.models.fusion import fusion_terms, train_weights
+from daskspk.metrics.fusion import fusion_terms, train_weights
 from daskspk.results.trials import FUSION, IS_TARGET, TEST_SPEAKER, TRIAL_TEST, listed
 from daskspk.settings.plugins import Plugin
 from daskspk.settings.section import Positive, Section, Several, Whole

@@ -10,7 +10,7 @@ from daskspk.corpus.protocols.development import crosses_recordings
 from daskspk.graph.cost import Cost, joined
 from daskspk.graph.node import Node, Values, stage
 from daskspk.metrics.calibration import as_across_recordings
-from daskspk.models.fusion import SCALE_RIDGE, regress
+from daskspk.metrics.fusion import SCALE_RIDGE, regress
 from daskspk.results.trials import FUSION, IS_TARGET, TEST_SPEAKER, TRIAL_TEST, listed
 from daskspk.store import Artefact, arrays_of
 from daskspk.systems.dataset import Dataset, TestSet

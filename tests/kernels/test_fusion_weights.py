@@ -3,7 +3,7 @@ import pytest
 
 from daskspk.graph.threads import one_thread
 from daskspk.metrics import cllr, eer, min_cllr
-from daskspk.models.fusion import fusion_terms, train_weights
+from daskspk.metrics.fusion import fusion_terms, train_weights
 
 # A strong member, a fair one that errs as it does, a weak one, and a useless one.
 LEADS = np.array([4.0, 2.5, 1.0, 0.0])

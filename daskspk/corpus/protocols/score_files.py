@@ -83,7 +83,7 @@ def _lines(path: str, trials: pd.MultiIndex) -> tuple[Array, Array, Array, Array
 def _looked_up(names: pl.Series, find: Places) -> Array:
     """Each name's place, or -1."""
     found = {name: place for name in names.unique() if (place := find(name)) is not None}
-    return names.replace_strict(found, default=-1, return_dtype=int).to_numpy()
+    return names.replace_strict(found, default=-1).to_numpy().astype(int)
 
 
 def _unread(number: int, fields: list[str]) -> str:
