@@ -31,7 +31,7 @@ def robust_rows():
         heard = sum(soundfile.info(path).duration for path in tests)
     stage = f"`robust`, {len(tests)} synthetic tests × {ENROLLED} speakers"
     error = float(cube.eer.sel(snr=10).squeeze())
-    yield Row(stage, ours, "real time", heard, 30, f"EER {error:.1%}", error < 0.2)
+    yield Row(stage, ours, "real time", heard, 50, f"EER {error:.1%}", error < 0.2)
 
 
 ROWS = {"robust": robust_rows}
