@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from daskspk import simd
 from daskspk.arrays import Array, row_energy
 from daskspk.enhance._shrink import shrink_step
 from daskspk.enhance.base import Block, SpectralEnhancer
@@ -25,28 +26,32 @@ def represent(data: Array, penalty: float) -> tuple[Array, Array]:
     the work is done in that basis, where the one linear system is diagonal. A vector with the
     value s can save at most s × penalty × √size, so the faint ones are left out.
     """
-    basis = SingularValueShrinker(data)
+    (frames, bins), padded = data.shape, simd.padded(data)
+    basis = SingularValueShrinker(padded, bins)
     least = max(FAINTEST / (penalty * data.size**0.5), 1e-3 * basis.largest)
-    values, atoms = basis.above(data, least)[1:]
-    if not len(atoms):
+    values, atoms = basis.above(padded, least)
+    if not (rank := len(atoms)):
         return np.zeros_like(data), data.copy()
     step = FIRST_STEP * penalty / float(np.abs(data).mean())
-    energy, columns = np.square(values, dtype=np.float32), np.ascontiguousarray(atoms.T)
-    codes = data @ columns / (energy + TIE / step)
-    shrinker, copy, tie_dual = SingularValueShrinker(codes), 0 * codes, 0 * codes
-    fitted, target, fit_dual = np.dot(codes, atoms), np.empty_like(data), np.zeros_like(data)
-    flat = (data.ravel(), fitted.ravel(), target.ravel(), fit_dual.ravel())
+    energy, columns = simd.padded(np.square(values)), simd.padded(atoms.T)
+    codes, copy, tie_dual = (simd.zeros(frames, rank) for _ in range(3))
+    fitted, target, fit_dual = (simd.zeros(frames, bins) for _ in range(3))
+    simd.multiply(padded, columns, codes)
+    codes /= energy + TIE / step
+    shrinker = SingularValueShrinker(codes, rank)
+    flat = (padded.ravel(), fitted.ravel(), target.ravel(), fit_dual.ravel())
     enough = TOLERANCE**2 * float(np.vdot(data, data))
     for _ in range(MAX_ITERATIONS):
+        simd.multiply(codes, atoms, fitted)
         shrinker.shrink(codes + tie_dual, 1 / TIE, out=copy)
-        misfit, slack = shrink_step(*flat, penalty / step, GROWTH), codes - copy
+        misfit, slack = shrink_step(*flat, penalty / step, GROWTH)[0], codes - copy
         if misfit + TIE / step * np.vdot(slack, slack) < enough:
             break
         tie_dual, step = tie_dual + slack, step * GROWTH
-        codes = (target @ columns + TIE / step * (copy - tie_dual)) / (energy + TIE / step)
-        np.dot(codes, atoms, out=fitted)
-    predicted = np.dot(copy, atoms)
-    return predicted, data - predicted
+        simd.multiply(target, columns, codes)
+        codes = (codes + TIE / step * (copy - tie_dual)) / (energy + TIE / step)
+    simd.multiply(copy, atoms, fitted)
+    return fitted[:, :bins], data - fitted[:, :bins]
 
 
 class Lrr(SpectralEnhancer):

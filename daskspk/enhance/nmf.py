@@ -5,13 +5,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from daskspk import simd
 from daskspk.arrays import Array, row_energy
 from daskspk.enhance.base import Block, Floor, SpectralEnhancer
 from daskspk.features.activity import quietest
 from daskspk.features.spectra import Analysis
+from daskspk.jit import in_place
 from daskspk.settings.section import Count, Share
 
 SMALL = np.float32(1e-9)
+CHUNK = 18  # frames whose ratios stay in the fastest cache
 
 
 def factorise(
@@ -28,16 +31,49 @@ def factorise(
     bases /= bases.sum(axis=1, keepdims=True)
     weights = np.repeat(data.sum(axis=1, keepdims=True) / len(bases), len(bases), axis=1)
     cost = np.float32(1) + np.float32(sparsity) * (np.arange(len(bases)) >= known)
-    ratios = np.empty_like(data)
+    rows, padded = simd.padded(data), simd.padded(bases)
+    ratios, sums = simd.zeros(CHUNK, data.shape[1]), simd.zeros(2, *bases.shape)
+    pulls = np.empty((CHUNK, len(bases)), np.float32)
     for _ in range(iterations):
-        # One E-step serves both updates, as in PLCA, and the divergence still never rises.
-        np.matmul(weights, bases, out=ratios)
-        ratios += SMALL
-        np.divide(data, ratios, out=ratios)
-        learnt = bases[known:] * (weights[:, known:].T @ ratios) + SMALL
-        weights = weights * (ratios @ bases.T) / cost + SMALL
-        bases[known:] = learnt / learnt.sum(axis=1, keepdims=True)
-    return weights, bases
+        _update(rows, weights, padded, known, cost, ratios, pulls, *sums)
+    return weights, padded[:, : data.shape[1]]
+
+
+@in_place
+def _update(
+    data: Array,
+    weights: Array,
+    bases: Array,
+    known: int,
+    cost: Array,
+    ratios: Array,
+    pulls: Array,
+    part: Array,
+    sums: Array,
+) -> None:
+    """One E-step serves both updates, as in PLCA, and the divergence still never rises."""
+    sums[:] = 0
+    for start in range(0, len(data), CHUNK):
+        own, rows = weights[start : start + CHUNK], data[start : start + CHUNK]
+        simd.multiply(own, bases, ratios)
+        for t in range(len(rows)):
+            for j in range(rows.shape[1]):
+                ratios[t, j] = rows[t, j] / (ratios[t, j] + SMALL)
+        simd.multiply(own.T, ratios[: len(rows)], part)
+        simd.inner(ratios[: len(rows)], bases, pulls)
+        for k in range(len(bases)):
+            for j in range(bases.shape[1]):
+                sums[k, j] += part[k, j]
+        for t in range(len(rows)):
+            for k in range(len(bases)):
+                own[t, k] = own[t, k] * pulls[t, k] / cost[k] + SMALL
+    for k in range(known, len(bases)):
+        total = np.float32(0)
+        for j in range(bases.shape[1]):
+            bases[k, j] = bases[k, j] * sums[k, j] + SMALL
+            total += bases[k, j]
+        for j in range(bases.shape[1]):
+            bases[k, j] /= total
 
 
 class Nmf(SpectralEnhancer):

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from daskspk import simd
 from daskspk.arrays import Array, as_matrix
 from daskspk.enhance._shrink import shrink_step
 from daskspk.enhance.base import Block, SpectralEnhancer
@@ -14,7 +15,10 @@ from daskspk.settings.section import Positive
 
 # The usual 1.5 stops up to 0.7% short of the optimum on speech.
 GROWTH = 1.3
-TOLERANCE = 2e-4
+START = 0.5
+# It stops once the entries that should be zero, and are not yet, are this share of the objective,
+TOLERANCE = 8e-4
+SETTLED = 1e-2  # and the two parts miss the input by no more than this share of it
 MAX_ITERATIONS = 100
 
 
@@ -35,19 +39,20 @@ def rpca(spectrogram: ArrayLike, penalty: float) -> tuple[Array, Array]:
     scale = np.abs(original).max(initial=0)
     if scale == 0:
         return np.zeros_like(original), np.zeros_like(original)
-    data = original / scale
-    enough = TOLERANCE**2 * float(np.vdot(data, data))
-    shrinker = SingularValueShrinker(data)
-    threshold = shrinker.largest / 1.25
-    low_rank, dual, target = np.zeros_like(data), np.zeros_like(data), np.empty_like(data)
+    data, columns = simd.padded(original / scale), original.shape[1]
+    shrinker = SingularValueShrinker(data, columns)
+    threshold, nuclear = START * shrinker.largest, 0.0
+    low_rank, dual, target = (simd.zeros(*data.shape) for _ in range(3))
     flat = (data.ravel(), low_rank.ravel(), target.ravel(), dual.ravel())
+    enough = SETTLED**2 * float(np.vdot(data, data))
     for _ in range(MAX_ITERATIONS):
-        if shrink_step(*flat, penalty * threshold, GROWTH) <= enough:
+        violation, norm, unexplained = shrink_step(*flat, penalty * threshold, GROWTH)
+        if violation <= enough and unexplained <= TOLERANCE * (nuclear / penalty + norm):
             break
         threshold /= GROWTH
-        shrinker.shrink(target, threshold, out=low_rank)
-    low_rank *= scale
-    return low_rank, original - low_rank
+        nuclear = shrinker.shrink(target, threshold, out=low_rank)
+    found = low_rank[:, :columns] * scale
+    return found, original - found
 
 
 class Rpca(SpectralEnhancer):

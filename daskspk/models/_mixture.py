@@ -3,24 +3,8 @@
 import numpy as np
 
 from daskspk.arrays import Array
+from daskspk.elementary import exp
 from daskspk.jit import jit
-
-# Posteriors below e**-30 are raised to it: denormal numbers would slow the next product down.
-DEEPEST = np.float32(-30)
-_LOG2_E, _ONE, _HALF = np.float32(np.log2(np.e)), np.float32(1), np.float32(0.5)
-_C1, _C2, _C3, _C4, _C5 = np.array(
-    [0.6931471880, 0.2402210749, 0.0555035711, 0.0096760319, 0.0013390863], np.float32
-)
-
-
-@jit
-def _exp(x: np.float32) -> np.float32:
-    """e**x to 3e-7 in a form that vectorises, which libm's does not."""
-    power = max(x, DEEPEST) * _LOG2_E
-    whole = np.floor(power + _HALF)
-    f = power - whole
-    scale = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-    return np.float32(scale * (_ONE + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5))))))
 
 
 @jit
@@ -31,7 +15,7 @@ def exponentiate(scores: Array, log_totals: Array, shares: Array) -> None:
         for c in range(len(row)):
             top = row[c] if row[c] > top else top
         for c in range(len(row)):
-            row[c] = _exp(row[c] - top)
+            row[c] = exp(row[c] - top)
             total += row[c]
         log_totals[t], shares[t] = top + np.log(total), 1 / total
 
@@ -73,7 +57,7 @@ def shifted_ratios(
         peaks[:], sums[:] = -3e38, 0
         for k in range(top):
             c, term, relative = components[t, k], terms[k], values[t, k] - values[t, 0]
-            background += _exp(relative)
+            background += exp(relative)
             for m in range(n_models):
                 term[m] = relative + shifts[c, width, m]
             for d in range(width):
@@ -84,7 +68,7 @@ def shifted_ratios(
                 peaks[m] = max(peaks[m], term[m])
         for k in range(top):
             for m in range(n_models):
-                sums[m] += _exp(terms[k, m] - peaks[m])
+                sums[m] += exp(terms[k, m] - peaks[m])
         for m in range(n_models):
             totals[m] += peaks[m] + np.log(sums[m] / background)
     return totals

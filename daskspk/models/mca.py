@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from daskspk.arrays import TINY, Array, row_energy, unit_rows
+from daskspk.models._compression import compress_sums
 from daskspk.sparse import ksvd, omp
 from daskspk.sparse.lasso import Coder
 
@@ -92,10 +93,8 @@ class Noise:
         Compressed spectra do not add, so noise atoms beside clean ones cannot explain a noisy
         frame. Powers do add. This step is not in the paper.
         """
-        mixed = powers + self.power
-        np.log(np.maximum(mixed, np.float32(1e-37), out=mixed), out=mixed)
-        np.exp(np.multiply(mixed, np.float32(self.exponent / 2), out=mixed), out=mixed)
-        return unit_rows(mixed)
+        compress_sums(powers, self.power, self.exponent / 2, mixed := np.empty_like(powers))
+        return mixed
 
 
 def powers_of(atoms: Array, exponent: float) -> Array:
@@ -140,18 +139,19 @@ class Claims:
 
     units: Array  # (speakers, atoms, features), padded with zeros
     powers: Array
+    padding: Array  # (speakers, atoms)
 
     @classmethod
     def of(cls, speakers: Array, exponent: float) -> Claims:
         units = unit_rows(speakers.reshape(-1, speakers.shape[2])).reshape(speakers.shape)
-        return cls(units, powers_of(speakers, exponent))
+        return cls(units, powers_of(speakers, exponent), ~speakers.any(axis=2))
 
     def shares(self, background: Coder, frames: Array, noise: Noise | None, wanted: Array) -> Array:
         """Each wanted speaker's share of the L1 mass, coded with the background and no one else."""
-        atoms = self.units[wanted]
+        atoms = (self.powers if noise else self.units)[wanted]
         if noise:
-            mixed = noise.added_to(self.powers[wanted].reshape(-1, atoms.shape[2]))
-            atoms = mixed.reshape(atoms.shape) * atoms.any(axis=2, keepdims=True)
+            atoms = noise.added_to(atoms.reshape(-1, atoms.shape[2])).reshape(atoms.shape)
+            atoms[self.padding[wanted]] = 0
         own, whole = background.masses(unit_rows(frames), atoms).T
         shares: Array = own / (whole + TINY)
         return shares

@@ -1,272 +1,258 @@
-"""The lasso's compiled half: an exact active-set solver on a few candidate atoms.
+"""An exact active-set solver of the lasso, for one frame on a pool of atoms.
 
-A frame's Cholesky factor is packed by rows, so that it grows at its end as atoms enter. Its
-diagonal is kept inverted, since each step of a solve would otherwise wait for a division.
+It keeps the inverse of the active atoms' Gram matrix. Unlike those of a Cholesky factor, its
+updates have no chain of dependent steps, and so vectorise.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
+from daskspk import simd
 from daskspk.arrays import Array
-from daskspk.jit import jit
+from daskspk.jit import in_place
+from daskspk.simd import LANES, above, least, load, store, total, zero
 
-LANES = 64
+WIDE = LANES // 2  # lanes of float64
 # An atom inside the span of the active ones gets this pivot. The step that follows is then
 # long enough to push another atom out, which is the exchange that the optimum calls for.
 SMALLEST_PIVOT = 1e-6
-# Polishing a round's candidates far below the worst violation is undone by the next round.
-ROUND_GAIN = 0.04
-# An atom this many worst violations short of the penalty is unlikely to enter in this round.
-REACH = 1.5
+# Polishing on a few candidates, far below the worst violation, is undone by the next few.
+GAIN = 0.1
+# An atom this many worst violations short of the penalty is unlikely to enter.
+REACH = 2.0
+# An empty code's pool is a guess, so it is solved only to this share of the penalty.
+FIRST_GAIN = 0.01
+MAX_PASSES, MAX_STEPS = 50, 256
 
 
-@jit
-def _correlate(atoms: Array, rows: Array, count: int, vector: Array, out: Array) -> None:
+class Code(NamedTuple):
+    """One frame, the atoms that it uses, their coefficients, and what they leave of it."""
+
+    frame: Array
+    support: Array
+    values: Array
+    residual: Array
+
+
+class Workspace(NamedTuple):
+    pool: Array  # atoms that may enter
+    strengths: Array  # their correlations with the residual
+    products: Array  # of one vector with the active atoms
+    inverse: Array  # of the active atoms' Gram matrix, with zeros around it
+    column: Array
+    gradient: Array
+    signs: Array
+
+    @classmethod
+    def of(cls, atoms: int, capacity: int) -> Workspace:
+        pool, strengths = (simd.zeros(atoms + 2 * LANES, dtype=kind) for kind in "if")
+        rows = simd.zeros(capacity + 3, capacity + 1, dtype=float)
+        return cls(pool, strengths, simd.zeros(capacity + 4), rows[3:], *rows[:3])
+
+
+@in_place
+def correlate(atoms: Array, rows: Array, count: int, vector: Array, out: Array) -> None:
     """Four atoms at a time, to load the vector a quarter as often."""
     last = count - 1
     for i in range(0, count, 4):
-        a, b = atoms[rows[i]], atoms[rows[min(i + 1, last)]]
-        c, d = atoms[rows[min(i + 2, last)]], atoms[rows[min(i + 3, last)]]
-        p = q = r = s = np.float32(0)
-        for j in range(len(vector)):
-            p += a[j] * vector[j]
-            q += b[j] * vector[j]
-            r += c[j] * vector[j]
-            s += d[j] * vector[j]
-        out[i], out[i + 1], out[i + 2], out[i + 3] = p, q, r, s
+        a, b = rows[i], rows[min(i + 1, last)]
+        c, d = rows[min(i + 2, last)], rows[min(i + 3, last)]
+        p = q = r = s = zero(atoms)
+        for j in range(0, len(vector), LANES):
+            part = load(vector, j)
+            p, q = p + part * load(atoms, (a, j)), q + part * load(atoms, (b, j))
+            r, s = r + part * load(atoms, (c, j)), s + part * load(atoms, (d, j))
+        out[i], out[i + 1], out[i + 2], out[i + 3] = total(p), total(q), total(r), total(s)
 
 
-@jit
-def _subtract(
-    frame: Array, atoms: Array, rows: Array, values: Array, size: int, out: Array
-) -> None:
-    for j in range(len(out)):
-        out[j] = frame[j]
-    for i in range(0, size - 1, 2):
-        a, b = atoms[rows[i]], atoms[rows[i + 1]]
-        p, q = np.float32(values[i]), np.float32(values[i + 1])
-        for j in range(len(out)):
-            out[j] -= p * a[j] + q * b[j]
-    if size % 2:
-        a, p = atoms[rows[size - 1]], np.float32(values[size - 1])
-        for j in range(len(out)):
-            out[j] -= p * a[j]
+@in_place
+def subtract(frame: Array, atoms: Array, rows: Array, code: Array, size: int, out: Array) -> None:
+    """What a code leaves of its frame."""
+    last = len(frame) - LANES
+    for j in range(0, len(frame), 4 * LANES):
+        k, m, n = min(j + LANES, last), min(j + 2 * LANES, last), min(j + 3 * LANES, last)
+        p, q, r, s = load(frame, j), load(frame, k), load(frame, m), load(frame, n)
+        for i in range(size):
+            a, weight = rows[i], np.float32(code[i])
+            p, q = p - weight * load(atoms, (a, j)), q - weight * load(atoms, (a, k))
+            r, s = r - weight * load(atoms, (a, m)), s - weight * load(atoms, (a, n))
+        for place, part in ((j, p), (k, q), (m, r), (n, s)):
+            store(out, place, part)
 
 
-@jit
-def _forward(factor: Array, first: int, size: int, vector: Array) -> None:
-    for i in range(first, size):
-        row = factor[i * (i + 1) // 2 :]
-        total = vector[i]
-        for j in range(i):
-            total -= row[j] * vector[j]
-        vector[i] = total * row[i]
+@in_place
+def strongest_few(values: Array, count: int, groups: int) -> tuple[float, float]:
+    """A magnitude that about 25 values for each group exceed, and the largest magnitude.
 
-
-@jit
-def _backward(factor: Array, size: int, vector: Array) -> None:
-    for i in range(size - 1, -1, -1):
-        row = factor[i * (i + 1) // 2 :]
-        value = vector[i] * row[i]
-        vector[i] = value
-        for j in range(i):
-            vector[j] -= row[j] * value
-
-
-@jit
-def _grow(factor: Array, size: int, products: Array) -> None:
-    row = factor[size * (size + 1) // 2 :]
-    for j in range(size):
-        row[j] = products[j]
-    _forward(factor, 0, size, row)
-    pivot = np.float64(products[size])
-    for j in range(size):
-        pivot -= row[j] * row[j]
-    row[size] = 1 / np.sqrt(max(pivot, SMALLEST_PIVOT * products[size]))
-
-
-@jit
-def _shrink(factor: Array, size: int, gone: int, rotations: Array) -> None:
-    """Delete a row, and rotate the ones below it back into a triangle."""
-    for i in range(gone, size - 1):
-        source, target = factor[(i + 1) * (i + 2) // 2 :], factor[i * (i + 1) // 2 :]
-        for j in range(gone):
-            target[j] = source[j]
-        carry = source[gone]
-        for j in range(gone, i):
-            cosine, sine = rotations[j, 0], rotations[j, 1]
-            target[j] = cosine * carry + sine * source[j + 1]
-            carry = cosine * source[j + 1] - sine * carry
-        diagonal = 1 / source[i + 1]
-        target[i] = 1 / np.sqrt(carry * carry + diagonal * diagonal)
-        rotations[i, 0], rotations[i, 1] = carry * target[i], diagonal * target[i]
-
-
-@jit
-def _nominate(correlations: Array, candidates: Array) -> None:
-    """The strongest atom of each of `LANES` interleaved sets: a top-k that vectorises.
-
-    Magnitudes sort like their bits, so an atom's place can ride in the lowest of them.
+    It comes from the maxima of interleaved sets, which vectorises as a top-k does not.
     """
-    bits, last, low = correlations.view(np.int32), len(correlations) // LANES - 1, 1
-    while low < last:
-        low = 2 * low + 1
-    high = np.int32(0x7FFFFFFF - low)
-    for lane in range(LANES):
-        candidates[lane] = 0
-    for p in range(0, last + 1, 4):
-        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
-        a, b, c, d = bits[p * LANES :], bits[q * LANES :], bits[r * LANES :], bits[s * LANES :]
-        for lane in range(LANES):
-            left = max(np.int32(a[lane] & high | p), np.int32(b[lane] & high | q))
-            right = max(np.int32(c[lane] & high | r), np.int32(d[lane] & high | s))
-            candidates[lane] = max(candidates[lane], left, right)
-    for lane in range(LANES):
-        candidates[lane] = (candidates[lane] & low) * LANES + lane
+    low, high, mean = np.float32(3e38), np.float32(0), np.float32(0)
+    for group in range(groups):
+        maxima = zero(values)
+        for j in range(group * LANES, count, groups * LANES):
+            maxima = max(maxima, abs(load(values, j)))
+        low, high = min(low, least(maxima)), max(high, -least(0 - maxima))
+        mean += total(maxima)
+    return np.float64(0.9999 * (0.7 * low + 0.3 * mean / (groups * LANES))), np.float64(high)
 
 
-@jit
-def factorise(atoms: Array, supports: Array, sizes: Array, factors: Array) -> None:
-    """Build the factors of codes that were found some other way."""
-    products = np.empty(supports.shape[1] + 4, np.float32)
-    for frame in range(len(sizes)):
-        support = supports[frame]
-        for i in range(sizes[frame]):
-            _correlate(atoms, support, i + 1, atoms[support[i]], products)
-            _grow(factors[frame], i, products)
+@in_place
+def _add_outer(inverse: Array, size: int, column: Array, weight: float) -> None:
+    for j in range(0, size, WIDE):
+        part = load(column, j) * weight
+        for i in range(size):
+            store(inverse, (i, j), load(inverse, (i, j)) + part * column[i])
 
 
-@jit
-def subtract(frames: Array, atoms: Array, supports: Array, codes: Array, sizes: Array) -> Array:
-    """What the codes leave of the frames."""
-    residuals = np.empty_like(frames)
-    for i in range(len(frames)):
-        _subtract(frames[i], atoms, supports[i], codes[i], sizes[i], residuals[i])
-    return residuals
+@in_place
+def _times_inverse(inverse: Array, size: int, vector: Array, out: Array) -> None:
+    for j in range(0, size + 1, WIDE):
+        sums = zero(out)
+        for i in range(size):
+            sums += load(inverse, (i, j)) * vector[i]
+        store(out, j, sums)
 
 
-@jit
-def sharpen(
-    correlations: Array, residuals: Array, unseen: Array, atoms: Array, tails: Array, level: float
-) -> None:
-    """Make exact each sketched correlation that, by Cauchy-Schwarz, might reach `level`."""
-    doubtful, exact = np.empty(len(atoms) + 1, np.int32), np.empty(len(atoms) + 4, np.float32)
-    flags = np.zeros(len(atoms) // 8 * 8 + 8, np.uint8)
-    words, limit = flags.view(np.uint64), np.float32(level)
-    for row in range(len(correlations)):
-        correlation, slack, count = correlations[row], unseen[row], 0
-        for j in range(len(atoms)):
-            flags[j] = abs(correlation[j]) + slack * tails[j] > limit
-        for word in range(len(words)):
-            if words[word]:
-                for j in range(8 * word, 8 * word + 8):
-                    doubtful[count] = j
-                    count += flags[j]
-        _correlate(atoms, doubtful, count, residuals[row], exact)
-        for i in range(count):
-            correlation[doubtful[i]] = exact[i]
+@in_place
+def _enter(atoms: Array, support: Array, size: int, work: Workspace) -> None:
+    """Border the inverse with the atom that follows the first `size` of the support."""
+    inverse, products, column = work.inverse, work.products, work.column
+    correlate(atoms, support, size + 1, atoms[support[size]], products)
+    _times_inverse(inverse, size, products, column)
+    pivot = np.float64(products[size])
+    for i in range(size):
+        pivot -= column[i] * products[i]
+    column[size] = -1
+    _add_outer(inverse, size + 1, column, 1 / max(pivot, SMALLEST_PIVOT * products[size]))
 
 
-@jit
-def refine(
-    frames: Array,
+@in_place
+def _leave(support: Array, code: Array, size: int, gone: int, work: Workspace) -> None:
+    """The last atom takes the place of the one that is gone."""
+    inverse, column, last = work.inverse, work.column, size - 1
+    for j in range(0, size, WIDE):
+        store(column, j, load(inverse, (gone, j)))
+    _add_outer(inverse, size, column, -1 / column[gone])
+    for i in range(size):
+        inverse[gone, i] = inverse[last, i]
+        inverse[last, i] = 0
+    for i in range(last):
+        inverse[i, gone] = inverse[i, last]
+        inverse[i, last] = 0
+    support[gone], code[gone] = support[last], code[last]
+    work.signs[gone], work.gradient[gone] = work.signs[last], work.gradient[last]
+
+
+@in_place
+def _advance(code: Array, size: int, work: Workspace) -> int:
+    """A Newton step, cut short where a coefficient reaches zero. Returns which, or -1."""
+    step, gradient, gone, length = work.column, work.gradient, -1, 1.0
+    _times_inverse(work.inverse, size, gradient, step)
+    for i in range(size):
+        if (code[i] + length * step[i]) * work.signs[i] < 0:
+            gone, length = i, -code[i] / step[i]
+    for i in range(size):
+        code[i] += length * step[i]
+        gradient[i] *= 1 - length
+    return gone
+
+
+@in_place
+def _strongest(strengths: Array, count: int) -> tuple[int, float]:
+    """Its place and its magnitude. Fills the last vector with zeros."""
+    store(strengths, count, zero(strengths))
+    top = strongest_few(strengths, count, 1)[1]
+    for j in range(0, count, LANES):
+        bits = above(abs(load(strengths, j)), np.float32(0.9999999) * top)
+        if bits:
+            return j + simd.lowest_bit(bits), top
+    return 0, top
+
+
+@in_place
+def _to_front(pool: Array, strengths: Array, count: int, level: float) -> int:
+    """Move the atoms above a level to the front of the pool, and count them."""
+    front = 0
+    for j in range(0, count, LANES):
+        bits = above(abs(load(strengths, j)), level) & (1 << min(count - j, LANES)) - 1
+        while bits:
+            i, bits = j + simd.lowest_bit(bits), bits & bits - 1
+            pool[i], pool[front] = pool[front], pool[i]
+            strengths[i], strengths[front] = strengths[front], strengths[i]
+            front += 1
+    return front
+
+
+@in_place
+def _violations(
+    atoms: Array, penalty: float, count: int, code: Code, size: int, work: Workspace
+) -> tuple[float, float]:
+    """How far the active atoms are from optimal, and how far any is. Sets the gradient."""
+    correlate(atoms, work.pool, count, code.residual, work.strengths)
+    correlate(atoms, code.support, size, code.residual, work.products)
+    drift = 0.0
+    for i in range(size):
+        work.signs[i] = 1.0 if code.values[i] > 0 else -1.0
+        work.gradient[i] = work.products[i] - penalty * work.signs[i]
+        drift = max(drift, abs(work.gradient[i]))
+    return drift, max(drift, _strongest(work.strengths, count)[1] - penalty)
+
+
+@in_place
+def descend(
     atoms: Array,
     penalty: float,
-    tolerances: Array,
-    near: float,
-    pending: Array,
-    correlations: Array,
-    residuals: Array,
-    supports: Array,
-    codes: Array,
-    sizes: Array,
-    factors: Array,
-) -> int:
-    """Run one round on the pending frames, whose residuals gave `correlations`, padded to lanes.
+    tolerance: float,
+    count: int,
+    code: Code,
+    size: int,
+    work: Workspace,
+) -> tuple[int, float]:
+    """Solve on the first `size` of the support and the first `count` of the pool.
 
-    Returns how many need another; `pending` and `residuals` then start with those. A frame whose
-    worst violation was below `near` is trusted to be solved by this round.
+    Returns the new size, and the worst violation at the start. If that is within the tolerance,
+    nothing has changed.
     """
-    capacity = supports.shape[1]
-    room = LANES + capacity + 4
-    candidates, strengths = np.empty(room, np.int32), np.empty(room, np.float32)
-    products = np.empty(room, np.float32)
-    gradient, step, signs = np.empty(capacity), np.empty(capacity), np.empty(capacity)
-    rotations = np.empty((capacity, 2))
-    unfinished = 0
-    for row in range(len(correlations)):
-        frame = pending[row]
-        support, code, factor = supports[frame], codes[frame], factors[frame]
-        size, correlation, worst = sizes[frame], correlations[row], 0.0
-        for i in range(size):
-            signs[i] = 1.0 if code[i] > 0 else -1.0
-            gradient[i] = correlation[support[i]] - penalty * signs[i]
-            worst = max(worst, abs(gradient[i]))
-            correlation[support[i]] = 0
-        drifted = worst > 0.5 * tolerances[frame]
-        _nominate(correlation, candidates)
-        for lane in range(LANES):
-            strengths[lane] = abs(correlation[candidates[lane]])
-            worst = max(worst, strengths[lane] - penalty)
-        if worst <= tolerances[frame]:
-            continue
-        count, weakest = 0, max(penalty - REACH * worst, 0.0)
-        for lane in range(LANES):
-            atom, wanted = candidates[lane], strengths[lane] > weakest
-            candidates[count], strengths[count] = atom, correlation[atom]
-            count += wanted
-        residual = residuals[unfinished]
-        pending[unfinished] = frame
-        if worst > near:
-            unfinished += 1
-        enough = penalty + max(0.5 * tolerances[frame], ROUND_GAIN * worst)
-
-        for _ in range(4 * LANES):
-            first = 0  # the gradient is zero before this entry
-            if not drifted:
-                best, strongest = -1, enough
-                for i in range(count):
-                    if abs(strengths[i]) > strongest:
-                        best, strongest = i, abs(strengths[i])
-                if best < 0 or size == capacity:
+    (frame, support, values, residual), pool, strengths = code, work.pool, work.strengths
+    enough, first = max(0.5 * tolerance, 0 if size else FIRST_GAIN * penalty), 0.0
+    for passes in range(MAX_PASSES):
+        drift, worst = _violations(atoms, penalty, count, code, size, work)
+        if not passes:
+            first, enough = worst, min(enough, 0.5 * worst)
+            if worst <= tolerance:
+                return size, first
+            for i in range(size):
+                _enter(atoms, support, i, work)
+        if worst <= enough:
+            break
+        count = _to_front(pool, strengths, count, penalty - REACH * worst)
+        store(strengths, count, zero(strengths))
+        near = _to_front(pool, strengths, count, strongest_few(strengths, count, 1)[0])
+        level = penalty + max(enough, GAIN * min(worst, penalty))
+        for steps in range(MAX_STEPS):  # on the first `near` of the pool, which stay in the cache
+            if steps or drift <= 0.5 * tolerance:
+                best, strongest = _strongest(strengths, near)
+                if strongest <= level or size == len(support):
                     break
-                for i in range(size):
-                    gradient[i] = 0
-                support[size], code[size] = candidates[best], 0
-                signs[size] = 1.0 if strengths[best] > 0 else -1.0
-                gradient[size] = strengths[best] - penalty * signs[size]
-                count -= 1
-                candidates[best] = candidates[count]
-                _correlate(atoms, support, size + 1, atoms[support[size]], products)
-                _grow(factor, size, products)
-                first = size
-                size += 1
-            drifted = False
-
-            while size:  # Newton steps, each cut short where a coefficient reaches zero
-                for i in range(size):
-                    step[i] = gradient[i]
-                _forward(factor, first, size, step)
-                _backward(factor, size, step)
-                gone, length = -1, 1.0
-                for i in range(size):
-                    if (code[i] + length * step[i]) * signs[i] < 0:
-                        gone, length = i, -code[i] / step[i]
-                for i in range(size):
-                    code[i] += length * step[i]
-                    gradient[i] *= 1 - length
+                support[size], values[size] = pool[best], 0
+                work.signs[size] = 1.0 if strengths[best] > 0 else -1.0
+                work.gradient[size] = strengths[best] - penalty * work.signs[size]
+                _enter(atoms, support, size, work)
+                size, near, count = size + 1, near - 1, count - 1
+                pool[best] = pool[near]
+                pool[near] = pool[count]
+            while True:
+                gone = _advance(values, size, work)
                 if gone < 0:
                     break
-                candidates[count] = support[gone]
-                count += 1
-                _shrink(factor, size, gone, rotations)
-                size -= 1
-                first = max(first - 1, 0)
-                for i in range(gone, size):
-                    support[i], code[i] = support[i + 1], code[i + 1]
-                    signs[i], gradient[i] = signs[i + 1], gradient[i + 1]
-
-            _subtract(frames[frame], atoms, support, code, size, residual)
-            _correlate(atoms, candidates, count, residual, strengths)
-        _subtract(frames[frame], atoms, support, code, size, residual)
-        sizes[frame] = size
-    return unfinished
+                pool[count] = pool[near]
+                pool[near] = support[gone]
+                _leave(support, values, size, gone, work)
+                size, near, count = size - 1, near + 1, count + 1
+            subtract(frame, atoms, support, values, size, residual)
+            correlate(atoms, pool, near, residual, strengths)
+    for i in range(size):
+        for j in range(0, size, WIDE):
+            store(work.inverse, (i, j), zero(work.inverse))
+    return size, first

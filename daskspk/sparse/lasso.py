@@ -1,91 +1,82 @@
 """The lasso, or basis pursuit denoising, for many frames at once.
 
-In each round, one matrix product correlates every unfinished frame's residual with every atom,
-and a compiled loop solves exactly on the few atoms that violate optimality most. Speech atoms
-lie close to a small subspace, so most rounds run in that subspace alone. The last ones use it
-only to rule atoms out, which it can do safely, so the answer is that of the full problem.
+In each round, a matrix product correlates every unfinished frame's residual with every atom, and a
+compiled loop solves exactly on the atoms that violate optimality most. Speech atoms lie close to a
+small subspace, so the product is taken there: a sketch. It only nominates atoms, or rules them out
+where it safely can, so the answer is that of the full problem. A draft, solved in a still smaller
+subspace, gives the rounds their start.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from daskspk import simd
 from daskspk.arrays import Array, row_energy
-from daskspk.sparse._active_set import LANES, factorise, refine, sharpen, subtract
 from daskspk.sparse._codes import checked, compress
+from daskspk.sparse._rounds import ROUNDING, Atoms, Buffers, Codes, solve
 
 BLOCK = 512
-MAX_ROUNDS = 500
 # Optimality holds to this share of the penalty, which bounds the duality gap by the same share.
 TOLERANCE = 5e-4
-# A draft is left once a round starts with every violation below this share.
-NEAR = 0.2
-ROUNDING = 2e-6
 # The energy of an atom that a sketch may miss, as a share of the penalty.
 SKETCH_LOSS = 0.018
+DRAFT_RANK, LEAST_RANK = 32, 48
 FEWEST_FRAMES_TO_SKETCH = 100
-DIVERGES = "the lasso does not converge at penalty {}; raise it"
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """Atoms as seen in a small subspace."""
-
-    basis: Array  # (bins, rank), orthonormal
-    heads: Array  # (atoms, rank)
-    tails: Array  # (atoms,): the length of what the subspace misses
-
-    @classmethod
-    def of(cls, rows: Array, basis: Array) -> Sketch:
-        heads, energy = rows @ basis, row_energy(rows)
-        missed = np.maximum(energy - row_energy(heads), 0) + ROUNDING * energy
-        return cls(basis, heads, np.sqrt(missed))
+NO_BASIS = np.empty((0, 0, simd.LANES), np.float32)
 
 
 @dataclass(frozen=True)
 class Coder:
     """Atoms and a penalty, prepared once for any number of calls."""
 
-    atoms: Array
     penalty: float
     longest: float
-    sketch: Sketch | None
+    basis: Array  # the sketch's, orthonormal and in panels
+    shape: tuple[int, int]
+    full: Atoms
+    draft: Atoms | None
 
     @classmethod
     def prepare(cls, atoms: Array, penalty: float, frame_length: float | None = 1.0) -> Coder:
         """`frame_length`, a typical frame's, sizes the sketch; with None, none is made."""
-        longest = float(np.sqrt(row_energy(atoms).max()))
-        sketch = None
+        longest, basis = float(np.sqrt(row_energy(atoms).max())), NO_BASIS
         if frame_length and len(atoms) > 2 * atoms.shape[1]:
             energy, directions = np.linalg.eigh((atoms.T @ atoms) / len(atoms))
             spare = np.searchsorted(energy.cumsum(), SKETCH_LOSS * penalty * longest / frame_length)
-            rank = max(1, round((len(energy) - spare) / 16)) * 16
+            rank = max(LEAST_RANK, round((len(energy) - spare) / simd.LANES) * simd.LANES)
             if rank <= 0.6 * len(energy):
-                sketch = Sketch.of(atoms, np.ascontiguousarray(directions[:, -rank:]))
-        return cls(atoms, penalty, longest, sketch)
+                basis = simd.panels(simd.padded(directions.T[::-1][:rank]))
+        return cls(penalty, longest, basis, atoms.shape, *_laid_out(atoms, basis))
+
+    @property
+    def atoms(self) -> Array:
+        return self.full.rows[: self.shape[0], : self.shape[1]]
 
     def with_atoms(self, atoms: Array) -> Coder:
         """For other atoms that are no longer, and lie near the same subspace."""
-        sketch = self.sketch and Sketch.of(atoms, self.sketch.basis)
-        return Coder(atoms, self.penalty, self.longest, sketch)
+        full, draft = _laid_out(atoms, self.basis)
+        return replace(self, shape=atoms.shape, full=full, draft=draft)
 
     def extended(self, extra: Array) -> Coder:
-        """The same with a few more atoms at the end."""
+        """The same with a few more atoms at the end, perhaps after some that are zero."""
         if not len(extra):
             return self
-        if sketch := self.sketch:
-            new = Sketch.of(extra, sketch.basis)
-            heads, tails = np.vstack([sketch.heads, new.heads]), np.r_[sketch.tails, new.tails]
-            sketch = Sketch(sketch.basis, heads, tails)
-        longest = max(self.longest, float(np.sqrt(row_energy(extra).max(initial=0))))
-        return Coder(np.vstack([self.atoms, extra]), self.penalty, longest, sketch)
+        full, draft = _laid_out(extra, self.basis)
+        return replace(
+            self,
+            longest=max(self.longest, float(np.sqrt(row_energy(extra).max()))),
+            shape=(len(self.full.rows) + len(extra), self.shape[1]),
+            full=self.full.joined(full),
+            draft=self.draft and draft and self.draft.joined(draft),
+        )
 
     def code(self, frames: Array) -> csr_array:
-        """The (frames, atoms) codes of contiguous float32 frames."""
-        parts = [sets.nonzeros() for _, sets in self._solved(frames)]
+        """The (frames, atoms) codes of float32 frames."""
+        parts = [codes.nonzeros() for _, _, codes in self._solved(frames)]
         values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
         return compress(values, indices, counts, len(self.atoms))
 
@@ -93,119 +84,56 @@ class Coder:
         """Code the frames over these atoms and each of (sets, atoms, bins) `extras` in turn.
 
         Returns (sets, 2): the L1 mass on that set's atoms, and on all atoms. Each coding starts
-        from the one over these atoms alone, and only for the frames that the set can improve.
+        from the one over these atoms alone.
         """
-        first, found = len(self.atoms), np.zeros((len(extras), 2))
-        atoms = np.vstack([self.atoms, extras[0]])
-        for block, sets in self._solved(frames):
-            residuals = subtract(block, self.atoms, sets.supports, sets.codes, sets.sizes)
-            before, tight = sets.masses(), self._tolerances(block)
-            for i, extra in enumerate(extras):
-                improved = np.abs(extra @ residuals.T).max(axis=0) > self.penalty + tight
-                atoms[first:], own = extra, sets.of(improved)
-                if not own.solve(block[improved], atoms, None, self.penalty, tight[improved]):
-                    raise ValueError(DIVERGES.format(self.penalty))
-                found[i] += own.masses(first).sum(), own.masses().sum() + before[~improved].sum()
+        first, found = len(self.full.rows), np.zeros((len(extras), 2))
+        if spare := -extras.shape[1] % simd.LANES:
+            extras = np.pad(extras, ((0, 0), (0, spare), (0, 0)))
+        laid_out = Atoms.of(extras.reshape(-1, extras.shape[2]), self.basis)[0]
+        sets = [*map(Atoms, *(np.split(part, len(extras)) for part in laid_out), strict=True)]
+        atoms = self.full.joined(sets[0])
+        for block, tolerances, start in self._solved(frames):
+            buffers = Buffers.of(atoms, start)
+            for masses, own in zip(found, sets, strict=True):
+                for whole, part in zip(atoms, own, strict=True):
+                    whole[-len(part) :] = part
+                codes = Codes(*map(np.copy, start))
+                self._solve(block, atoms, tolerances, codes, buffers)
+                values, used, _ = codes.nonzeros()
+                masses += np.abs(values[used >= first]).sum(), np.abs(values).sum()
         return found
 
-    def _solved(self, frames: Array) -> Iterator[tuple[Array, _ActiveSets]]:
-        """Each block of frames, and its codes, which last until the next block."""
-        blocks = np.array_split(frames, max(1, round(len(frames) / BLOCK)))
-        sets = _ActiveSets(len(blocks[0]))
-        for block in blocks:
-            sets.clear(len(block))
-            if self.sketch:
-                draft, loose = block @ self.sketch.basis, self._tolerances(block, 10)
-                sets.solve(draft, self.sketch.heads, None, self.penalty, loose, NEAR * self.penalty)
-            if not sets.solve(
-                block, self.atoms, self.sketch, self.penalty, self._tolerances(block)
-            ):
-                raise ValueError(DIVERGES.format(self.penalty))
-            yield block, sets
+    def _solved(self, frames: Array) -> Iterator[tuple[Array, Array, Codes]]:
+        """Each block of frames, their tolerances and their codes."""
+        for block in map(simd.padded, np.array_split(frames, max(1, round(len(frames) / BLOCK)))):
+            floor = ROUNDING * self.longest * np.sqrt(row_energy(block), dtype=float)
+            tolerances = TOLERANCE * self.penalty + floor
+            codes = Codes.empty(len(block), min(self.shape) + simd.LANES)
+            if draft := self.draft:
+                simd.multiply_panels(
+                    block,
+                    self.basis[: DRAFT_RANK // simd.LANES],
+                    seen := simd.zeros(len(block), DRAFT_RANK),
+                )
+                pending, buffers = np.arange(len(block)), Buffers.of(draft, codes)
+                loose, near = 10 * tolerances, self.penalty
+                solve(seen, draft, NO_BASIS, self.penalty, loose, near, codes, pending, buffers)
+            self._solve(block, self.full, tolerances, codes, Buffers.of(self.full, codes))
+            yield block, tolerances, codes
 
-    def _tolerances(self, frames: Array, slack: float = 1) -> Array:
-        floor = ROUNDING * self.longest * np.sqrt(row_energy(frames), dtype=float)
-        tolerances: Array = slack * TOLERANCE * self.penalty + floor
-        return tolerances
+    def _solve(
+        self, block: Array, atoms: Atoms, tolerances: Array, codes: Codes, buffers: Buffers
+    ) -> None:
+        pending = np.arange(len(block))
+        if not solve(
+            block, atoms, self.basis, self.penalty, tolerances, 0.0, codes, pending, buffers
+        ):
+            raise ValueError(f"the lasso does not converge at penalty {self.penalty}; raise it")
 
 
-class _ActiveSets:
-    """The atoms in use by each frame of a block, and their coefficients."""
-
-    def __init__(self, frames: int, capacity: int = 64) -> None:
-        self.sizes = np.zeros(frames, np.int64)
-        self.supports = np.zeros((frames, capacity), np.int32)
-        self.codes = np.zeros((frames, capacity))
-        self.factors = np.empty((frames, capacity * (capacity + 1) // 2))
-
-    def clear(self, frames: int) -> None:
-        """Start on a block that is no larger, with the room that the last one needed."""
-        self.sizes = np.zeros(frames, np.int64)
-        self.supports, self.codes = self.supports[:frames], self.codes[:frames]
-
-    def of(self, chosen: Array) -> _ActiveSets:
-        """A copy of the frames that a mask picks."""
-        part = _ActiveSets(int(chosen.sum()), self.codes.shape[1])
-        part.sizes, part.supports = self.sizes[chosen], self.supports[chosen]
-        part.codes = self.codes[chosen]
-        return part
-
-    def nonzeros(self) -> tuple[Array, Array, Array]:
-        """Their values and atoms, end to end, and how many each frame has."""
-        used = self._used()
-        return self.codes[used], self.supports[used], self.sizes
-
-    def masses(self, first: int = 0) -> Array:
-        """Each frame's L1 mass on the atoms from `first` on."""
-        masses: Array = np.abs(self.codes).sum(
-            axis=1, where=self._used() & (self.supports >= first)
-        )
-        return masses
-
-    def _used(self) -> Array:
-        used: Array = np.arange(self.codes.shape[1]) < self.sizes[:, None]
-        return used
-
-    def solve(
-        self,
-        frames: Array,
-        atoms: Array,
-        sketch: Sketch | None,
-        penalty: float,
-        tolerances: Array,
-        near: float = 0.0,
-    ) -> bool:
-        """Move from the present codes to the optimum, and say whether it was reached."""
-        factorise(atoms, self.supports, self.sizes, self.factors)
-        residuals = subtract(frames, atoms, self.supports, self.codes, self.sizes)
-        pending, count = np.arange(len(frames)), len(frames)
-        buffer = np.empty((count, -(-len(atoms) // LANES) * LANES), np.float32)
-        buffer[:, len(atoms) :] = 0
-        for _ in range(MAX_ROUNDS):
-            if not count:
-                break
-            left, found = residuals[:count], buffer[:count]
-            if sketch:
-                seen = Sketch.of(left, sketch.basis)
-                np.matmul(seen.heads, sketch.heads.T, out=found[:, : len(atoms)])
-                level = penalty - tolerances.max()
-                sharpen(found, left, seen.tails, atoms, sketch.tails, level)
-            else:
-                np.matmul(left, atoms.T, out=found[:, : len(atoms)])
-            if self.sizes.max() == self.codes.shape[1]:
-                self._widen(atoms)
-            state = (self.supports, self.codes, self.sizes, self.factors)
-            count = refine(
-                frames, atoms, penalty, tolerances, near, pending, found, residuals, *state
-            )
-        return not count
-
-    def _widen(self, atoms: Array) -> None:
-        capacity = 2 * self.codes.shape[1]
-        room = ((0, 0), (0, capacity // 2))
-        self.supports, self.codes = np.pad(self.supports, room), np.pad(self.codes, room)
-        self.factors = np.empty((len(self.sizes), capacity * (capacity + 1) // 2))
-        factorise(atoms, self.supports, self.sizes, self.factors)
+def _laid_out(atoms: Array, basis: Array) -> tuple[Atoms, Atoms | None]:
+    full, heads = Atoms.of(atoms, basis)
+    return full, Atoms.of(heads[:, :DRAFT_RANK], NO_BASIS)[0] if len(basis) else None
 
 
 def lasso(frames: ArrayLike, atoms: ArrayLike, penalty: float) -> csr_array:

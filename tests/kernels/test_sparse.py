@@ -46,7 +46,7 @@ def test_lasso_is_optimal_on_spectra(penalty):
 def test_lasso_is_optimal_on_frames_that_the_sketch_misses(random):
     frames, atoms = unit_rows(random.standard_normal((40, 257), np.float32)), spectra(1500, 2)
     coder = Coder.prepare(atoms, 0.05).extended(frames[:3])
-    assert coder.sketch.heads.shape[1] < 160
+    assert coder.full.heads.shape[1] < 160
     assert_optimal(frames, coder.atoms, 0.05, coder.code(frames))
 
 
