@@ -11,7 +11,9 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     from daskspk import cli
+    from daskspk.engine.dask import head_start
 
+    head_start.allowed = True
     # Collecting among the libraries' objects, as they load and at exit, is a third of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

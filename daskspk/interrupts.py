@@ -4,6 +4,7 @@ Python drops an exception that is raised in a finaliser or a C callback, and an 
 into another. So the signal is also recorded, and `check` raises it again.
 """
 
+import os
 import signal
 import sys
 import threading
@@ -95,3 +96,16 @@ def _record(*_: object) -> None:
 
 def _in_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def blocked() -> Iterator[None]:
+    """Threads and processes started here keep Ctrl-C blocked, and so do any that they start.
+
+    So it is the client that stops the workers, and they print no tracebacks.
+    """
+    with ExitStack() as stack:
+        if os.name == "posix":
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield

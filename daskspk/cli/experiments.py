@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from daskspk.cli.options import cluster_option, overrides, store_option, workers_option
+from daskspk.engine.dask import head_start
 from daskspk.errors import SystemFailedWarning
 
 model_option = click.option(
@@ -28,6 +29,7 @@ model_option = click.option(
 @workers_option
 def demo(out: str, workers: int | None) -> None:
     """Run both papers' systems on synthetic voices. Needs no download."""
+    head_start.begin()
     from daskspk.corpus.synthetic import write_demo
 
     click.echo("Synthesising 40 voices.", err=True)
@@ -55,6 +57,8 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
         raise click.UsageError("--detach needs --cluster")
     out = out or f"results/{Path(config).stem}"
     if not detach:
+        if not options["client"] and not Path(out).exists():  # or it may need no workers
+            head_start.begin()
         _evaluate(config, out, **options)
         return
     from daskspk.api import runs

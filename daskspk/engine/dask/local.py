@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from dask.system import CPU_COUNT
 from distributed import LocalCluster, Security
 
 from daskspk import interrupts
+from daskspk.engine.dask import head_start
 
 LOOPBACK = "127.0.0.1"
 # Even with no dashboard, Dask serves HTTP, and by default on every interface.
@@ -58,14 +58,14 @@ def arguments(workers: int | None, given: dict[str, Any]) -> dict[str, Any]:
 
 def start(stack: ExitStack, settings: dict[str, Any]) -> Any:
     """A cluster that closes with the stack. One that is half started cannot be closed."""
-    with interrupts.deferred(), _ctrl_c_blocked():
+    with interrupts.deferred(), interrupts.blocked():
         # Workers import from their scratch folder, and Dask's own is shared by all users.
         scratch = tempfile.TemporaryDirectory(
             prefix="daskspk-",
             dir=dask.config.get("temporary-directory", None),
             ignore_cleanup_errors=True,
         )
-        config = CONFIG | {"temporary-directory": stack.enter_context(scratch)}
+        config = CONFIG | head_start.CONFIG | {"temporary-directory": stack.enter_context(scratch)}
         wants_pages = settings["dashboard_address"] not in (PRIVATE, None)
         stack.enter_context(dask.config.set(config if wants_pages else config | NO_PAGES))
         stack.enter_context(_environment_restored())
@@ -84,16 +84,3 @@ def _environment_restored() -> Iterator[None]:
     finally:
         for name in added:
             os.environ.pop(name, None)
-
-
-@contextmanager
-def _ctrl_c_blocked() -> Iterator[None]:
-    """Threads started here keep it blocked, and so do the workers that they start or restart.
-
-    So it is the client that stops the workers, and they print no tracebacks.
-    """
-    with ExitStack() as stack:
-        if os.name == "posix":
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        yield
