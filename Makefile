@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo scorecard test test-all lint docs wheel-demo services networks faults benchmark
+.PHONY: demo scorecard test test-all lint docs wheel-demo services networks faults benchmark speed
 
 demo: .venv/has-daskspk
 	$(BIN)/daskspk demo
@@ -46,8 +46,13 @@ networks: .venv/has-neural .venv/has-speechbrain
 faults: .venv/has-test services
 	$(BIN)/python tests/clusters/faults.py
 
+ROWS ?= lasso omp ksvd rpca
 benchmark: .venv/has-test .peers/installed
 	$(BIN)/python -m benchmarks $(ROWS)
+
+# Measures the tables of docs/speed.md, or those named in TABLES, and writes them there.
+speed: .venv/has-test .peers/installed services networks
+	$(BIN)/python -m benchmarks.page $(TABLES)
 
 .venv/has-daskspk: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

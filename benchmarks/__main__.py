@@ -1,7 +1,8 @@
-"""python -m benchmarks [ROW...]"""
+"""python -m benchmarks ROW..."""
 
 import os
 import sys
+from importlib import import_module
 
 # Before NumPy loads. The first two, where a machine sets them, halve the speed of BLAS.
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
@@ -11,27 +12,17 @@ for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 
 
 def main(wanted):
-    from benchmarks import (
-        acoustic,
-        chain,
-        coding,
-        degradations,
-        enhancers,
-        real_time,
-        scoring,
-        verifying,
-    )
-    from benchmarks.timing import gemm_rate
+    from benchmarks.timing import HEADINGS, header
 
-    modules = coding, enhancers, acoustic, scoring, real_time, chain, degradations, verifying
-    groups = {name: rows for module in modules for name, rows in module.ROWS.items()}
-    if unknown := set(wanted) - set(groups):
-        sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(groups)}")
-    print(f"float32 GEMM: {gemm_rate() / 1e9:.0f} GFLOP/s on one core\n")
-    headings = "Stage | Ours | Peer | Its time | Ratio | Target | Equal quality | Of GEMM"
-    print(f"| {headings} |\n|" + " --- |" * 8)
+    modules = "coding enhancers acoustic scoring real_time chain degradations verifying releases"
+    groups = {}
+    for module in modules.split():
+        groups |= import_module(f"benchmarks.{module}").ROWS
+    if not wanted or set(wanted) - set(groups):
+        sys.exit(f"choose from {', '.join(groups)}")
+    print(header(*HEADINGS))
     equal = True
-    for name in wanted or groups:
+    for name in wanted:
         for row in groups[name]():
             print(row, flush=True)
             equal &= row.equal

@@ -118,9 +118,9 @@ def variability_rows():
     def step(loadings):
         return tv.estimate(tv.accumulate(tv.TotalVariability(loadings), [(zeroth, first)]))
 
-    start = step(start)
-    training, found = fastest(lambda: step(start), 2)
-    extraction, vectors = fastest(lambda: tv.extract(tv.TotalVariability(start), zeroth, first), 2)
+    start = step(start)  # it compiles the loops. After that, each side has one run
+    training, found = fastest(lambda: step(start), 1)
+    extraction, vectors = fastest(lambda: tv.extract(tv.TotalVariability(start), zeroth, first), 1)
     true_vectors, truth = _variability_in_float64(
         start.astype(float), zeroth.astype(float), first.astype(float)
     )

@@ -1,10 +1,7 @@
 """From audio files to an EER, on two cores: daskspk against a Kaldi recipe."""
 
-import shutil
-import subprocess
-import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +9,7 @@ import soundfile
 
 import daskspk
 from benchmarks import speech
-from benchmarks.timing import ROOT, Row, kaldi
-from daskspk.store.store import DEFAULT_STORE
+from benchmarks.timing import ROOT, Row, cold, in_turns, kaldi
 
 ITERATIONS, EVALUATED, ENROL = 6, 30, 3
 EXPERIMENT = f"""\
@@ -38,28 +34,16 @@ CALLS = {
 def chain_rows():
     with tempfile.TemporaryDirectory() as name:
         labels = _write(folder := Path(name))
-        ours = {name: _timed(arguments, folder) for name, arguments in CALLS.items()}
-        cube = daskspk.open_cube(folder / "results/chain").squeeze()
         settings = f"ITERATIONS={ITERATIONS} RATE={speech.RATE}"
-        theirs = kaldi(f"{settings} bash {ROOT}/benchmarks/chain.sh", folder)
+        recipe = partial(kaldi, f"{settings} bash {ROOT}/benchmarks/chain.sh", folder)
+        cold(folder, *CALLS["the API"])  # compiles the loops
+        *ours, theirs = in_turns(*(partial(cold, folder, *call) for call in CALLS.values()), recipe)
+        cube = daskspk.open_cube(folder / "results/chain").squeeze()
         reference = daskspk.metrics.eer(np.loadtxt(folder / "scores", usecols=2), labels)
     quality = f"EER {float(cube.eer):.1%}; Kaldi's {reference:.1%}"
-    for name, seconds in ours.items():
-        stage = f"Audio to EER, UBM 512, rank 400, two cores, by {name}"
-        yield Row(stage, seconds, "Kaldi", theirs, 8, quality, bool(cube.eer_low <= reference))
-
-
-def _timed(arguments, folder):
-    """The median of three: a short run's time varies more than Kaldi's long one."""
-    times = []
-    for _ in range(3):
-        for made in (DEFAULT_STORE, "results"):
-            shutil.rmtree(folder / made, ignore_errors=True)
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    print("Cold runs:", *(f"{seconds:.1f} s" for seconds in times), file=sys.stderr)
-    return float(np.median(times))
+    for name, seconds in zip(CALLS, ours, strict=True):
+        stage = f"Audio to EER, UBM 512, rank 400, by {name}"
+        yield Row(stage, seconds, "Kaldi", theirs, 15, quality, bool(cube.eer_low <= reference))
 
 
 def _write(folder):

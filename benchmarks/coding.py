@@ -36,7 +36,7 @@ def material():
 
 def lasso_rows():
     frames, _, atoms = material()
-    for penalty, target in ((0.1, 5), (0.01, 10)):
+    for penalty, target in ((0.1, 15), (0.01, 20)):
         ours, codes = fastest(lambda p=penalty: lasso(frames, atoms, p))
         theirs, reference = peer("lasso", frames=frames, atoms=atoms, penalty=penalty)
         mine, best = (

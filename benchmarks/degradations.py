@@ -49,7 +49,7 @@ def chain_rows():
             soundfile.write(Path(folder, name), waveform, RATE, "FLOAT")
         given = {"speech": np.concatenate(waveforms), "ends": ends, "snrs": SNRS, "rate": RATE}
         for kind, room in (("Simulated", Room(rt60=RT60)), ("Recorded", Room(recorded="rooms"))):
-            seconds, heard = fastest(lambda room=room: ours(room), 1)
+            seconds, heard = fastest(lambda room=room: ours(room), 2)
             rt60 = 0 if room.recorded else RT60
             runs = {
                 name: peer(name.lower(), folder=folder, rt60=rt60, **given)

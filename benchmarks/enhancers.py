@@ -18,7 +18,7 @@ def rpca_rows():
         speech.noisy(w, snr) for w, snr in zip(long, (100, 25, 20, 15, 10, 8, 5, 0), strict=False)
     ]
     spectrograms = np.array([ANALYSIS.magnitudes(w)[:300] for w in mixed])
-    for penalty, target in ((0.018, 40), (0.058, 5)):
+    for penalty, target in ((0.018, 40), (0.058, 20)):
         ours, found = fastest(lambda p=penalty: [rpca(s, p)[0] for s in spectrograms])
         theirs, reference = peer("rpca", spectrograms=spectrograms, penalty=penalty)
         mine, best = (

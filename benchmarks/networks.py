@@ -6,17 +6,15 @@ loop gets the noisy audio ready made, and is not asked for scores, intervals or 
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 import daskspk
-from benchmarks.timing import ROOT, Row
+from benchmarks.timing import HEADINGS, ROOT, Row, header, python
 from daskspk.arrays import unit_rows
 from daskspk.metrics import eer
 from daskspk.networks import Network
@@ -56,14 +54,6 @@ def write_speech(seconds, speakers, files):
             soundfile.write(f"speech/{folder.name}/{take}.wav", samples, 16000)
 
 
-def seconds_of(*arguments):
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr[-2000:])
-    return time.perf_counter() - start
-
-
 def agreement(network):
     """The least cosine over some of the files, and the most that any cell's EER differs."""
     with np.load("audio/vectors.npz") as saved:
@@ -91,10 +81,10 @@ def rows(case):
     write_speech(seconds, speakers, files)
     keys = "\n".join(f"embedder.{key} = {json.dumps(value)}" for key, value in table.items())
     Path("a.toml").write_text(EXPERIMENT.format(speakers, keys))
-    ours = {way: seconds_of(*command) for way, command in COMMANDS.items()}
+    ours = {way: python(*command) for way, command in COMMANDS.items()}
     daskspk.export("CLI", "audio", "audio")
     given = network.model, ",".join(map(str, network.layers)), str(network.pad)
-    theirs = seconds_of(ROOT / "benchmarks/plain_loop.py", "audio", *given)
+    theirs = python(ROOT / "benchmarks/plain_loop.py", "audio", *given)
     cosine, gap = agreement(network)
     for way, own in ours.items():
         quality = f"cosine {cosine:.6f}; EER within {gap:.2f} points"
@@ -104,6 +94,7 @@ def rows(case):
 
 def main(*cases):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    print(header(*HEADINGS))
     for case in cases or CASES:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

@@ -65,8 +65,8 @@ def rpca(spectrograms, penalty):
         return [rpca_pcp_ialm(each, float(penalty), verbose=False)[0] for each in matrices]
 
     # In float32 it is at times far slower, so it gets whichever type suits it.
-    runs = [fastest(partial(split, spectrograms.astype(kind)), 1) for kind in "fd"]
-    return min(runs, key=lambda run: run[0])
+    kind = min("fd", key=lambda kind: fastest(partial(split, spectrograms[-1:].astype(kind)), 1)[0])
+    return fastest(partial(split, spectrograms.astype(kind)))
 
 
 def _mixture(weights, means, variances):
@@ -83,7 +83,7 @@ def gmm_em(frames, **start):
         model._m_step(frames, model._e_step(frames)[1])  # fit() would add a second E-step
         return model.means_
 
-    return fastest(step, 2)
+    return fastest(step)
 
 
 def _sidekit():
@@ -138,8 +138,7 @@ def figures(scores, labels):
 
 def _degraded(degrade, speech, ends, snrs):
     waveforms = np.split(speech, ends)
-    degrade(waveforms[0], 0)
-    seconds, heard = fastest(lambda: [degrade(w, snr) for snr in snrs for w in waveforms], 1)
+    seconds, heard = fastest(lambda: [degrade(w, snr) for snr in snrs for w in waveforms], 2)
     return seconds, np.concatenate(heard)
 
 
@@ -197,7 +196,7 @@ def pystoi(clean, heard, ends, rate):
 
     references = np.split(clean, ends)
     pairs = [pair for each in heard for pair in zip(references, np.split(each, ends), strict=True)]
-    return fastest(lambda: [pystoi.stoi(*pair, int(rate)) for pair in pairs], 1)
+    return fastest(lambda: [pystoi.stoi(*pair, int(rate)) for pair in pairs], 2)
 
 
 if __name__ == "__main__":

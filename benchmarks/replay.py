@@ -1,7 +1,7 @@
 """A simulation of clusters larger than any to hand: python -m benchmarks.replay
 
-It replays the real task graph. Task times come from `benchmarks.scale wang`, at a tenth on one
-and two workers and at full size; for a larger graph, from a line fitted to each stage's times.
+It replays the real task graph. Task times come from `benchmarks.scale wang:0.1 wang:1`; for a
+larger graph, from a line fitted to each stage's times.
 """
 
 import heapq
@@ -16,6 +16,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 from benchmarks.scale import FOLDER, wang
+from benchmarks.timing import header
 from daskspk.api.runs import planning
 from daskspk.audio.decoding import Origin
 from daskspk.conditions.noise import NoiseType
@@ -33,6 +34,7 @@ from daskspk.store import Store
 from daskspk.store.artefact import AHEAD
 from daskspk.systems.catalogue import resolve
 from daskspk.systems.dataset import Dataset
+from daskspk.systems.ivector import take_components
 from daskspk.systems.rates import Rates
 
 LATENCY, BANDWIDTH = 0.02, 2e8  # seconds a request, and bytes a second for each worker
@@ -66,6 +68,8 @@ def tasks_of(plan, seconds):
             TO_START + TO_READ * reads_of(node) + TO_WRITE * node.stage.stored + audio / CHUNK
         )
         traffic = audio + sum(demand.inputs) + demand.output * node.stage.stored
+        if node.stage is take_components:  # a view, which Dask takes where the whole is
+            traffic = 0
         parents = sorted({places[parent.key] for parent in node.parents()})
         tasks.append(Task(seconds(node, demand), parents, requests, traffic))
     return tasks
@@ -124,6 +128,7 @@ def imagined(utterances):
             experiment,
             resolve(experiment),
             tuple(built_in_metrics().values()),
+            (),
             {0: [data]},
             {},
             [],
@@ -146,20 +151,18 @@ def scheduler_rate(count=5000):
 
 
 def main():
-    print(f"The scheduler runs {(rate := scheduler_rate()):.0f} tasks a second.")
-    plan, seconds, _ = recorded("wang-0.1-1")
-    for workers in (1, 2):
-        predicted = replay(tasks_of(plan, seconds), workers, rate, 0, np.inf)
-        measured = recorded(f"wang-0.1-{workers}")[2]
-        print(f"A tenth on {workers}: {predicted:.0f} s replayed, {measured:.0f} s measured.")
-    full, seconds, _ = recorded("wang-1-2")
-    start = time.perf_counter()
+    rate, (plan, seconds, measured) = scheduler_rate(), recorded("wang-0.1-2")
+    predicted = replay(tasks_of(plan, seconds), 2, rate, 0, np.inf)
+    (full, seconds, _), start = recorded("wang-1-2"), time.perf_counter()
     large = imagined(10**6)
     graph = driver.graph_of({node.key: node for node in large.nodes}, Store("."))
     print(
-        f"A million utterances: {len(graph):,} tasks, built in {time.perf_counter() - start:.1f} s."
+        f"The scheduler runs {rate:,.0f} empty tasks a second. With no latency, the tenth on two "
+        f"workers takes\n{predicted:.0f} s replayed, and {measured:.0f} s measured. The graph for "
+        f"a million utterances has {len(graph):,} tasks, and\ntakes "
+        f"{time.perf_counter() - start:.0f} s to build.\n"
     )
-    print("\n| Utterances | 1 worker | 16 | 128 | 1,024 |\n|" + " --- |" * 5)
+    print(header("Utterances", "1 worker", "16 (efficiency)", "128", "1,024"))
     sizes = {"119,700": (full, seconds), "1,000,000": (large, fitted(full, seconds))}
     for name, tasks in ((name, tasks_of(*each)) for name, each in sizes.items()):
         alone, spans = replay(tasks, 1, rate), {n: replay(tasks, n, rate) for n in (16, 128, 1024)}

@@ -1,11 +1,12 @@
-"""Whole runs, measured: python -m benchmarks.scale CASE [SHARE] [WORKERS]
+"""Whole runs, measured: python -m benchmarks.scale CASE[:SHARE[:WORKERS]]...
 
 A case is one of the papers' sizes, on synthetic voices, or the name of a file in configs/.
-It works in results/scale, and resumes. Each run leaves its tasks' times there for `replay`.
+It works in results/scale. Each run leaves its tasks' times there for `replay`.
 """
 
 import json
 import resource
+import shutil
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +15,7 @@ from pathlib import Path
 from distributed import get_task_stream
 
 import daskspk
+from benchmarks.timing import header, line
 from daskspk.api.runs import planning
 from daskspk.conditions.batch import noise_draws
 from daskspk.corpus.synthetic import write_voices
@@ -82,30 +84,28 @@ def prepared(case, share):
     return config | {"corpus": {"path": str(corpus)}}
 
 
-def usage():
-    """This process's CPU seconds, and its peak memory in bytes."""
-    own = resource.getrusage(resource.RUSAGE_SELF)
-    return own.ru_utime + own.ru_stime, 1024 * own.ru_maxrss
+def peak():
+    """This process's, in bytes."""
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def utterances_heard(config, store):
     """The clean ones, and each noisy copy."""
     with planning(config, store=store.url) as (found, _):
         batches = [n.params["batch"] for n in found.checked().nodes if n.stage is noise_draws]
-        return len(found.survey.clips) + sum(len(batch.clips) for batch in batches)
+        return len(found.ingested.clips) + sum(len(batch.clips) for batch in batches)
 
 
 def measure(name, config, workers):
+    shutil.rmtree(FOLDER / f"{name}-store", ignore_errors=True)
     store = Store.open(FOLDER / f"{name}-store")
-    before = store.finished()
     with Profile(workers=workers).start() as client:
-        idle, start = client.run(usage), time.time()
+        start = time.time()
         with get_task_stream(client) as stream:
             daskspk.evaluate(config, client, store=store.url, out=FOLDER / name)
-        wall, busy, own = time.time() - start, client.run(usage), usage()
-    kernels = sum(mark["seconds"] for mark in marks_of(store, store.finished() - before).values())
+        wall, worker, own = time.time() - start, max(client.run(peak).values()), peak()
+    kernels = sum(mark["seconds"] for mark in marks_of(store, store.finished()).values())
     heard = utterances_heard(config, store)
-    cpu = sum(busy[worker][0] - idle[worker][0] for worker in busy)
     spans = {
         task["key"][1].partition("-")[0]: (span["start"], span["stop"])
         for task in stream.data
@@ -113,18 +113,23 @@ def measure(name, config, workers):
         if span["action"] == "compute"
     }
     (FOLDER / f"{name}.json").write_text(json.dumps({"config": config, "spans": spans}))
-    print(
-        f"{name}: {wall:.0f} s, {len(spans):,} tasks, {heard:,} utterances\n"
-        f"  workers: {cpu:.0f} CPU s; kernels are {kernels / cpu:.0%} of that and "
-        f"{kernels / workers / wall:.0%} of their whole time, which leaves "
-        f"{1e3 * (workers * wall - kernels) / heard:.1f} ms an utterance; "
-        f"peak {max(peak for _, peak in busy.values()) / 1e9:.2f} GB\n"
-        f"  client: {own[0]:.0f} CPU s, peak {own[1] / 1e9:.2f} GB"
-    )
+    overhead = f"{1e3 * (workers * wall - kernels) / heard:.1f} ms"
+    shown = f"{wall:,.0f} s", f"{kernels / workers / wall:.0%}", overhead
+    return f"{heard:,}", workers, *shown, f"{worker / 1e9:.2f} GB", f"{own / 1e9:.2f} GB"
 
 
-def main(case, share="1", workers="2"):
-    measure(f"{case}-{share}-{workers}", prepared(case, float(share)), int(workers))
+def row(case, share="1", workers="2"):
+    cells = measure(f"{case}-{share}-{workers}", prepared(case, float(share)), int(workers))
+    return line([f"`{case}`", share, *cells])
+
+
+def main(*runs):
+    about = "Case", "Share", "Utterances", "Workers", "Time", "Kernels", "Overhead"
+    print(header(*about, "A worker", "The client"))
+    for run in runs:
+        # Memory is a process's peak, so each run has a client of its own.
+        with ProcessPoolExecutor(1) as client:
+            print(client.submit(row, *run.split(":")).result(), flush=True)
 
 
 if __name__ == "__main__":

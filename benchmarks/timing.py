@@ -1,6 +1,8 @@
 """Timing, and calling peers in their own environments."""
 
+import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -13,6 +15,8 @@ from benchmarks.peers import fastest
 
 ROOT = Path(__file__).parent.parent
 PEERS = ROOT / ".peers"
+HEADINGS = "Stage", "Ours", "Peer", "Its time", "Ratio", "Target", "Equal quality", "Of GEMM"
+ROUNDS, PATIENCE = 3, 120  # a side is run again until the rounds have taken this many seconds
 
 
 @dataclass
@@ -35,12 +39,45 @@ class Row:
             self.quality + " (NOT EQUAL)" * (not self.equal),
             f"{self.flops / self.ours / gemm_rate():.0%}" if self.flops else "",
         )  # fmt: skip
-        return f"| {' | '.join(cells)} |"
+        return line(cells)
+
+
+def line(cells):
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def header(*names):
+    return f"{line(names)}\n{line(['---'] * len(names))}"
+
+
+def in_turns(*sides):
+    """Each side's median seconds, over as many rounds for one as for another."""
+    rounds, start = [], time.perf_counter()
+    while len(rounds) < ROUNDS and time.perf_counter() - start < PATIENCE:
+        rounds.append([side() for side in sides])
+        print("Seconds:", *(f"{each:.2f}" for each in rounds[-1]), file=sys.stderr)
+    return np.median(rounds, axis=0).tolist()
+
+
+def python(*arguments, **options):
+    """The seconds of a new process."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    return time.perf_counter() - start
+
+
+def cold(folder, *arguments, **options):
+    """The same in a folder, with no store and no results there."""
+    for made in ("daskspk-store", "results"):
+        shutil.rmtree(Path(folder, made), ignore_errors=True)
+    return python(*arguments, cwd=folder, **options)
 
 
 def duration(seconds):
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds * scale:.3g} {unit}"
 
 
 @cache

@@ -201,10 +201,19 @@ def add_sums(parts: Sequence[Any]) -> Any:
     return reduce(add, parts)
 
 
-def total(parts: Sequence[Node], fan_in: int = 4, adder: Stage = add_sums) -> Node:
-    """Add partial sums in a tree whose shape, and so whose rounding, the data fix."""
+def total(
+    parts: Sequence[Node], fan_in: int = 4, adder: Stage = add_sums, *, in_turn: bool = False
+) -> Node:
+    """Add partial sums in a tree whose shape, and so whose rounding, the data fix.
+
+    With `in_turn`, each is added as it comes, so that only one for each level waits in memory.
+    """
+
+    def added(some: Sequence[Node]) -> Node:
+        return reduce(lambda a, b: adder(parts=[a, b]), some) if in_turn else adder(parts=some)
+
     while len(parts) > 1:
-        parts = [adder(parts=parts[i : i + fan_in]) for i in range(0, len(parts), fan_in)]
+        parts = [added(parts[i : i + fan_in]) for i in range(0, len(parts), fan_in)]
     return parts[0]
 
 

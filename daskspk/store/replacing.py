@@ -19,7 +19,8 @@ import numpy as np
 import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
-from zarr.storage import LocalStore
+from zarr.core.buffer import Buffer
+from zarr.storage import LocalStore, MemoryStore
 
 from daskspk.paths import filesystem, is_url
 from daskspk.store import results
@@ -30,14 +31,18 @@ from daskspk.store.store import StorageError, Store, reaching
 
 
 def write_group(values: xr.Dataset, to: LocalStore, group: str | None = None) -> None:
-    """It takes a store, since xarray would read a path as a URL."""
     plain, codecs = values.drop_encoding(), {"compressors": [ZstdCodec(), Crc32cCodec()]}
     encoding = {name: dict(codecs) for name in plain.variables}
     # Labels have a fixed width. Text of any width comes back as NumPy's StringDType, on which
     # xarray's `idxmin` fails.
     texts = [name for name in plain.xindexes if plain[name].dtype.kind in "OT"]
     labels = {n: (n, np.array(plain[n].values.tolist(), str), plain[n].attrs) for n in texts}
-    plain.assign_coords(labels).to_zarr(to, group=group, consolidated=False, encoding=encoding)
+    # On disk, Zarr would take twice as long over so many small arrays.
+    memory = MemoryStore(files := dict[str, Buffer]())
+    plain.assign_coords(labels).to_zarr(memory, consolidated=False, encoding=encoding)
+    for name, content in files.items():
+        (path := to.root / (group or "") / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.to_bytes())
 
 
 @contextmanager

@@ -73,7 +73,7 @@ class Ivectors(UbmRecogniser, VectorRecogniser):
         sum_bytes = 4 * components * rank * (rank // 2 + width)
         lengths = [len(part.utterances) for part in parts]
         cost = sum(lengths) * ((sum_bytes + 2 * rank**3) / E_STEP_FLOPS + 5e-5)
-        tasks = tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=20)
+        tasks = tasks_worth(cost, 0.3 + sum_bytes / BYTES_PER_SECOND, longest=10)
         blocks = [
             {"statistics": [statistics[i] for i, *_ in own], "rows": [rows for _, *rows in own]}
             for own in shared_out(lengths, tasks)
@@ -87,8 +87,8 @@ class Ivectors(UbmRecogniser, VectorRecogniser):
         model = [start_variability(shape=shape, seed=data.seed)]
         for _ in range(self.ivector.iterations):
             sums = [accumulate_variability(**block, model=model) for block in blocks]
-            model = [  # added in pairs, so that few wait in memory
-                estimate_variability(sums=total([share_of(s, share) for s in sums], fan_in=2))
+            model = [
+                estimate_variability(sums=total([share_of(s, share) for s in sums], in_turn=True))
                 for share in shares
             ]
         return model

@@ -81,7 +81,7 @@ class UbmRecogniser(Recogniser):
         batches = data.training("ubm", noisy=self.multi_condition)
         frames = [_features(data.audio(batch, self.front), features) for batch, _ in batches]
         cost = sum(data.seconds(own) for _, own in batches) * components * SECONDS_PER_GAUSSIAN
-        blocks = spread(frames, tasks_worth(cost, longest=3))  # their sums are small
+        blocks = spread(frames, tasks_worth(cost, longest=1))  # their sums are small
         sample = sample_of(blocks, batches, max(FRAMES_TO_START * components, 20_000), seed)
         model = start_ubm(sample=sample, components=components, seed=seed)
         for _ in range(self.ubm.iterations):
