@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from daskspk.cli.options import condition_options, corpus_option, noise_option, workers_option
+from daskspk.engine.dask import head_start
 
 metric_option = click.option(
     "--metric", metavar="NAME", help="A variable of the cube.  [default: accuracy or eer, by task]"
@@ -170,6 +171,7 @@ def export(**options: Any) -> None:
 @workers_option
 def score(out: str, name: str, folder: str, **options: Any) -> None:
     """Add a system NAME to the results in OUT, from the files FOLDER/CONDITION/scores."""
+    head_start.begin()
     from daskspk.api import exports
     from daskspk.cli.terminal import print_results
 

@@ -59,7 +59,7 @@ class Rpca(SpectralEnhancer):
     """Noise repeats and so is low-rank; speech is sparse. Much of the sparse part is negative."""
 
     name = "rpca"
-    seconds_per_second = 1.7e-3
+    seconds_per_second = 8e-4
 
     block: Block = 3.0
     penalty: Positive = 0.018

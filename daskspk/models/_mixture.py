@@ -3,8 +3,11 @@
 import numpy as np
 
 from daskspk.arrays import Array
-from daskspk.elementary import exp
-from daskspk.jit import jit
+from daskspk.elementary import exp, log
+from daskspk.jit import in_place, jit
+from daskspk.simd import LANES, load, store, zero
+
+TOGETHER = 32  # frames whose distances stay in the cache while all the models are scored
 
 
 @jit
@@ -40,35 +43,73 @@ def strongest(scores: Array, components: Array, values: Array) -> None:
                 best[k], value[k] = c, row[c]
 
 
+@in_place
+def _shifted_terms(distances: Array, components: Array, shifts: Array, terms: Array) -> None:
+    """Each row of distances times its component's shifts, two rows at a time."""
+    last = len(components) - 1
+    for i in range(0, len(components), 2):
+        j = min(i + 1, last)
+        own, other, x, y = shifts[components[i]], shifts[components[j]], distances[i], distances[j]
+        a = b = c = d = zero(terms)
+        for k in range(0, len(x), 2):
+            a, b = a + load(own, (k, 0)) * x[k], b + load(own, (k + 1, 0)) * x[k + 1]
+            c, d = c + load(other, (k, 0)) * y[k], d + load(other, (k + 1, 0)) * y[k + 1]
+        store(terms, (i, 0), a + b)
+        store(terms, (j, 0), c + d)
+
+
+@jit
+def _add_ratios(terms: Array, relative: Array, peaks: Array, totals: Array) -> None:
+    """The logarithm of each frame's sum over its components. It overwrites the terms."""
+    top, flat = relative.shape[1], terms.reshape(terms.size)
+    for t in range(len(relative)):
+        peak = load(terms, (t * top, 0)) + relative[t, 0]
+        for k in range(1, top):
+            peak = max(peak, load(terms, (t * top + k, 0)) + relative[t, k])
+        for k in range(top):
+            store(terms, (t * top + k, 0), load(terms, (t * top + k, 0)) + relative[t, k] - peak)
+        store(peaks, (t, 0), peak)
+    for i in range(len(flat)):
+        flat[i] = exp(flat[i])
+    for t in range(len(relative)):
+        sums = zero(terms)
+        for k in range(top):
+            sums += load(terms, (t * top + k, 0))
+        store(terms, (t, 0), sums)
+    for i in range(len(relative) * LANES):
+        flat[i] = log(flat[i])
+    for t in range(len(relative)):
+        for m in range(LANES):
+            totals[m] += peaks[t, m] + terms[t, m]
+
+
 @jit
 def shifted_ratios(
     frames: Array, means: Array, scales: Array, components: Array, values: Array, shifts: Array
 ) -> Array:
     """Sum over frames of each model's log-likelihood ratio against the background.
 
-    `shifts` is (components, dimensions + 1, models): mean shifts in standard deviations, then
-    minus half their squared length.
+    `shifts` is (panels, components, terms, `LANES`), with a model in each lane. The terms are mean
+    shifts in standard deviations, minus half their squared length, and a zero if that is odd.
     """
-    width, n_models, top = frames.shape[1], shifts.shape[2], components.shape[1]
-    totals, terms = np.zeros(n_models), np.empty((top, n_models), np.float32)
-    peaks, sums = np.empty(n_models, np.float32), np.empty(n_models, np.float32)
-    for t in range(len(frames)):
-        background = np.float32(0)
-        peaks[:], sums[:] = -3e38, 0
-        for k in range(top):
-            c, term, relative = components[t, k], terms[k], values[t, k] - values[t, 0]
-            background += exp(relative)
-            for m in range(n_models):
-                term[m] = relative + shifts[c, width, m]
-            for d in range(width):
-                distance, shift = (frames[t, d] - means[c, d]) * scales[c, d], shifts[c, d]
-                for m in range(n_models):
-                    term[m] += distance * shift[m]
-            for m in range(n_models):
-                peaks[m] = max(peaks[m], term[m])
-        for k in range(top):
-            for m in range(n_models):
-                sums[m] += exp(terms[k, m] - peaks[m])
-        for m in range(n_models):
-            totals[m] += peaks[m] + np.log(sums[m] / background)
-    return totals
+    width, top, totals = frames.shape[1], components.shape[1], np.zeros((len(shifts), LANES))
+    distances = np.ones((TOGETHER * top, shifts.shape[2]), np.float32)
+    terms = np.empty((TOGETHER * top, LANES), np.float32)
+    relative, peaks = np.empty((TOGETHER, top), np.float32), np.empty_like(terms[:TOGETHER])
+    for start in range(0, len(frames), TOGETHER):
+        count = min(TOGETHER, len(frames) - start)
+        for t in range(count):
+            frame, own, background = frames[start + t], values[start + t], np.float32(0)
+            for k in range(top):
+                c, row = components[start + t, k], distances[t * top + k]
+                mean, scale = means[c], scales[c]
+                background += exp(own[k] - own[0])
+                for d in range(width):
+                    row[d] = (frame[d] - mean[d]) * scale[d]
+            for k in range(top):
+                relative[t, k] = own[k] - own[0] - log(background)
+        chosen = components[start : start + count].ravel()
+        for p in range(len(shifts)):
+            _shifted_terms(distances, chosen, shifts[p], terms)
+            _add_ratios(terms[: count * top], relative[:count], peaks, totals[p])
+    return totals.ravel()

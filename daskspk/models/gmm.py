@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from daskspk import simd
 from daskspk.arrays import Array
 from daskspk.models._mixture import exponentiate, shifted_ratios, strongest
 
@@ -73,6 +74,11 @@ def estimate(sums: GmmSums, previous: Gmm) -> Gmm:
     )
 
 
+def frames_to_grow(components: int) -> int:
+    """How many are enough for a first mixture."""
+    return max(100 * components, 20_000)
+
+
 def grow(frames: Array, components: int, random: np.random.Generator) -> Gmm:
     """A first mixture: split the heaviest components, with a little EM after each round."""
     unit = np.ones((1, frames.shape[1]), np.float32)
@@ -86,8 +92,9 @@ def grow(frames: Array, components: int, random: np.random.Generator) -> Gmm:
         means[heavy] -= step
         means[size:] += step
         gmm = Gmm(weights, means, gmm.variances[rows])
+        some = frames[:: max(1, len(frames) // frames_to_grow(len(rows)))]
         for _ in range(SPLIT_ITERATIONS):
-            gmm = estimate(accumulate(gmm, frames), gmm)
+            gmm = estimate(accumulate(gmm, some), gmm)
     return gmm
 
 
@@ -108,10 +115,20 @@ def adapt(zeroth_order: Array, first_order: Array, relevance: float) -> Array:
     return shifts
 
 
-def pack(shifts: Array) -> Array:
-    """Lay (models, components, dimensions) shifts out for `score`, with the models last."""
-    lengths = -0.5 * np.square(shifts).sum(axis=2, keepdims=True)
-    return np.ascontiguousarray(np.concatenate([shifts, lengths], axis=2).transpose(1, 2, 0))
+class Packed(NamedTuple):
+    """Some models, as `score` reads them."""
+
+    panels: Array
+    models: int
+
+
+def pack(shifts: Array) -> Packed:
+    """From (models, components, dimensions) shifts."""
+    count, components, width = shifts.shape
+    terms = np.zeros((count, components, width // 2 * 2 + 2), np.float32)
+    terms[..., :width], terms[..., width] = shifts, -0.5 * np.square(shifts).sum(axis=2)
+    panels = simd.panels(terms.reshape(count, -1))
+    return Packed(panels.reshape(-1, *terms.shape[1:], simd.LANES), count)
 
 
 def top_components(ubm: Gmm, frames: Array, top: int) -> tuple[Array, Array]:
@@ -125,9 +142,10 @@ def top_components(ubm: Gmm, frames: Array, top: int) -> tuple[Array, Array]:
     return components, values
 
 
-def score(ubm: Gmm, packed: Array, frames: Array, best: tuple[Array, Array]) -> Array:
+def score(ubm: Gmm, packed: Packed, frames: Array, best: tuple[Array, Array]) -> Array:
     """Each model's mean log-likelihood ratio against the UBM, on the `top_components` alone."""
-    return shifted_ratios(frames, ubm.means, ubm.scales, *best, packed) / len(frames)
+    sums = shifted_ratios(frames, ubm.means, ubm.scales, *best, packed.panels)
+    return sums[: packed.models] / len(frames)
 
 
 def _densities(gmm: Gmm, frames: Array) -> Iterator[tuple[Array, Array]]:

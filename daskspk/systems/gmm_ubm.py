@@ -13,6 +13,7 @@ from daskspk.graph.cost import Cost
 from daskspk.graph.node import Node, Values, stage
 from daskspk.models import gmm, vts
 from daskspk.settings.section import Count, Positive, Section
+from daskspk.simd import LANES
 from daskspk.store import LENGTHS, SCORES, Artefact, Variable
 from daskspk.systems.audio import SPEECH, Audio
 from daskspk.systems.dataset import Dataset
@@ -85,9 +86,10 @@ def _scoring(
     features: Cost, ubm: Cost, models: Sequence[Cost], pairs: Pairs | None, top: int
 ) -> Cost:
     (frames, width), tests = features[FRAMES], features.length(LENGTHS)
-    cost = scoring_cost(models, SHIFTS, tests, pairs, 3) + densities_cost(frames, *ubm[MEANS])
-    seconds = cost.length(SCORES) * SPEECH * frames / tests * top * width * 1.5e-10
-    return cost + Cost({}, 8 * frames * top, seconds)
+    cost = scoring_cost(models, SHIFTS, tests, pairs, 4) + densities_cost(frames, *ubm[MEANS])
+    seconds = cost.length(SCORES) * SPEECH * frames / tests * top * width * 7e-11
+    panel = 4 * LANES * ubm.length(MEANS) * (width + 2)
+    return cost + Cost({}, 8 * frames * top + 2 * panel, seconds)
 
 
 @stage("score", cost=_scoring)
@@ -98,11 +100,14 @@ def score_mixtures(
     best = [gmm.top_components(background, frames, top) for frames in tests]
 
     def score(shifts: Array, wanted: Array) -> Array:
-        packed, scores = gmm.pack(shifts), np.zeros(wanted.shape)
+        # Laying out a test's own models costs about as much as scoring eight times as many.
+        whole = 8 * wanted.sum(axis=1) >= len(shifts)
+        packed, scores = whole.any() and gmm.pack(shifts), np.zeros(wanted.shape)
         for i, row in enumerate(wanted):
-            if row.any():
-                chosen = packed if row.all() else np.ascontiguousarray(packed[:, :, row])
-                scores[i, row] = gmm.score(background, chosen, tests[i], best[i])
+            if packed and whole[i]:
+                scores[i] = gmm.score(background, packed, tests[i], best[i])
+            elif row.any():
+                scores[i, row] = gmm.score(background, gmm.pack(shifts[row]), tests[i], best[i])
         return scores
 
     return score_blocks(score, models, SHIFTS, len(tests), pairs)

@@ -37,7 +37,6 @@ from daskspk.systems.vts import Vts, band_features, compensated_statistics, wide
 
 # This cuts the E-step into tasks, and so fixes the rounding of its sums. It must not be refitted.
 SECONDS_PER_GAUSSIAN = 5e-7  # of work in an E-step, for each second of speech
-FRAMES_TO_START = 100  # for each Gaussian
 
 MOMENTS = Variable("moments", "component term", "float64", "partial sums of an E-step")
 
@@ -82,7 +81,7 @@ class UbmRecogniser(Recogniser):
         frames = [_features(data.audio(batch, self.front), features) for batch, _ in batches]
         cost = sum(data.seconds(own) for _, own in batches) * components * SECONDS_PER_GAUSSIAN
         blocks = spread(frames, tasks_worth(cost, longest=1))  # their sums are small
-        sample = sample_of(blocks, batches, max(FRAMES_TO_START * components, 20_000), seed)
+        sample = sample_of(blocks, batches, gmm.frames_to_grow(components), seed)
         model = start_ubm(sample=sample, components=components, seed=seed)
         for _ in range(self.ubm.iterations):
             sums = total([accumulate_ubm(features=block, ubm=model) for block in blocks])
