@@ -58,7 +58,7 @@ class Mixing:
 
 @dataclass(frozen=True)
 class Batch(Keyed):
-    """All that fixes some waveforms. They are made again in each task, and never stored."""
+    """All that fixes some waveforms."""
 
     clips: tuple[Clip, ...]
     rate: Hertz
@@ -97,10 +97,14 @@ class Batch(Keyed):
             ]
         return found
 
-    def cost(self, work: float = 0) -> Cost:
-        """Of reading it, with that much more work for each second at 8 kHz."""
+    @property
+    def work(self) -> float:
+        """Its channel's, in seconds for each second at 8 kHz."""
+        return sum(step.seconds_per_second for step in self.channel)
+
+    def cost(self, work: float) -> Cost:
+        """Of reading it, with that much work for each second at 8 kHz."""
         copies = 3 + 5 * bool(self.mixing) + 8 * bool(self.channel)
-        work += sum(step.seconds_per_second for step in self.channel)
         seconds = self.seconds * (READING + work) * (1 + self.rate / 8000) / 2
         longest = self.longest / min(self.stretch, 1)
         own = longest * max((step.bytes_per_second for step in self.channel), default=0)
@@ -177,7 +181,9 @@ def _through(
 
 
 def _recording(batch: Batch) -> Cost:
-    return Cost(dict.fromkeys([*DRAWS, *batch.records], (len(batch.clips),))) + batch.cost()
+    return Cost(dict.fromkeys([*DRAWS, *batch.records], (len(batch.clips),))) + batch.cost(
+        batch.work
+    )
 
 
 @stage("mix", cost=_recording)

@@ -48,13 +48,18 @@ class FrontEnd:
     spectrum: Spectrum = field(default_factory=Spectrum)
     enhancer: Enhancer | None = None
 
-    def audio(self, batch: Batch, parts: Callable[[], Sequence[Batch]]) -> Audio:
-        """An enhancer whose output is stored works on `parts`, which hold the batch's clips."""
-        enhancer = self.enhancer
-        if enhancer is None or enhancer.spectral:
-            return Audio(batch, self.rate, self.spectrum, cast(SpectralEnhancer | None, enhancer))
-        nodes = [enhanced_audio(audio=Audio(b, self.rate), enhancer=enhancer) for b in parts()]
-        return Audio(batch, self.rate, self.spectrum, None, nodes)
+    def audio(
+        self, batch: Batch, parts: Callable[[], Sequence[Batch]], *, stored: bool = False
+    ) -> Audio:
+        """Audio that is stored, as some enhancers' is, lies in `parts`, which hold the clips."""
+        enhancer, nodes = self.enhancer, []
+        if enhancer and not enhancer.spectral:
+            nodes = [enhanced_audio(audio=Audio(b, self.rate), enhancer=enhancer) for b in parts()]
+            enhancer = None
+        elif stored:
+            nodes = [degraded_audio(audio=Audio(b, self.rate)) for b in parts()]
+        spectral = cast(SpectralEnhancer | None, enhancer)
+        return Audio(batch, self.rate, self.spectrum, spectral, bool(nodes), nodes)
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,10 @@ class Audio(Keyed, Source):
     rate: Hertz
     spectrum: Spectrum = field(default_factory=Spectrum)
     enhancer: SpectralEnhancer | None = None
-    # Any other enhancer is a stage of its own: these are its nodes or, in a task, their artefacts.
-    enhanced: Sequence[Any] = field(default=(), compare=False)
+    is_stored: bool = False
+    # Any other enhancer is a stage of its own, as is a slow channel: these are its nodes or, in a
+    # task, their artefacts.
+    stored: Sequence[Any] = field(default=(), compare=False)
     store: Store | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
@@ -97,13 +104,14 @@ class Audio(Keyed, Source):
             block = min(self.longest, 1.5 * enhancer.block / self.spectrum.hop)
             frames += 12 * block + 10 * waveforms * self.longest
         spectra = Cost(working=frames * 4 * (self.analysis.fft // 2 + 1))
-        return spectra + self.batch.cost(enhancer.seconds_per_second if enhancer else 0)
+        work = enhancer.seconds_per_second if enhancer else 0
+        return spectra + self.batch.cost(work + (0 if self.is_stored else self.batch.work))
 
     def nodes(self) -> Sequence[Node]:
-        return self.enhanced
+        return self.stored
 
     def opened(self, store: Store | None, artefacts: Sequence[Artefact]) -> Self:
-        return replace(self, enhanced=artefacts, store=store)
+        return replace(self, stored=artefacts, store=store)
 
     def waveforms(self) -> Iterator[Array]:
         """Each utterance's enhanced float32 samples, at `rate`."""
@@ -136,12 +144,12 @@ class Audio(Keyed, Source):
         return (signal.samples for signal in clean.signals())
 
     def _stored_or_mixed(self) -> Iterator[Array]:
-        if not self.enhanced:
+        if not self.stored:
             yield from (signal.samples for signal in self.signals())
             return
         places = {
             name: (part, end - length, end)
-            for part in self.enhanced
+            for part in self.stored
             for name, length, end in zip(
                 part.notes["ids"], part[LENGTHS], part[LENGTHS].cumsum(), strict=True
             )
@@ -159,20 +167,31 @@ def levelled(waveform: Array) -> Array:
     return centred
 
 
-def _enhancing(audio: Audio) -> Cost:
+def _storing(audio: Audio) -> Cost:
     samples = ceil(audio.batch.seconds * audio.rate) + len(audio)
-    shapes = {SAMPLES: (samples,), LENGTHS: (len(audio),)}
-    return Cost(shapes, 4 * samples, USERS_CODE * audio.batch.seconds) + audio.cost()
+    return Cost({SAMPLES: (samples,), LENGTHS: (len(audio),)}, 4 * samples) + audio.cost()
 
 
-@stage("enhance", cost=_enhancing)
-def enhanced_audio(audio: Audio, enhancer: Enhancer) -> Values:
-    waveforms = [
-        checked_waveform(enhancer.name, enhancer(signal).samples, signal.samples, signal.rate)
-        for signal in audio.signals()
-    ]
+def _end_to_end(audio: Audio, waveforms: Sequence[Array]) -> Values:
     return {
         SAMPLES: np.concatenate(waveforms),
         LENGTHS: np.array([len(waveform) for waveform in waveforms]),
         "ids": [clip.id for clip in audio.batch.clips],
     }
+
+
+@stage("mix", cost=_storing)
+def degraded_audio(audio: Audio) -> Values:
+    """For all the systems that hear it at one rate."""
+    return _end_to_end(audio, [signal.samples for signal in audio.signals()])
+
+
+@stage(
+    "enhance", cost=lambda audio: _storing(audio) + Cost({}, 0, USERS_CODE * audio.batch.seconds)
+)
+def enhanced_audio(audio: Audio, enhancer: Enhancer) -> Values:
+    waveforms = [
+        checked_waveform(enhancer.name, enhancer(signal).samples, signal.samples, signal.rate)
+        for signal in audio.signals()
+    ]
+    return _end_to_end(audio, waveforms)

@@ -35,6 +35,10 @@ from daskspk.systems.rates import Rates
 
 LONGEST_BATCH: Seconds = 600
 MAX_IN_BATCH = 300
+# Audio through a channel that takes this many seconds for each second is made once and stored,
+# unless the corpus is so long that a grid of copies would fill a disk.
+SLOW_CHANNEL = 2e-3
+MAX_STORED: Seconds = 10 * 3600
 OWN_NOISE = {"train": (ASSORTED,), "train_snr": (0.0, 5.0, 10.0, 20.0)}
 
 _corpus = attrgetter("corpus")
@@ -193,10 +197,15 @@ class Dataset:
 
     def audio(self, batch: Batch, front: FrontEnd) -> Audio:
         """A batch as a system with that front end takes it in."""
-        return front.audio(batch, lambda: self._enhanced_in(batch))
+        stored = batch.work >= SLOW_CHANNEL and self._is_small
+        return front.audio(batch, lambda: self._stored_in(batch), stored=stored)
 
-    def _enhanced_in(self, batch: Batch) -> list[Batch]:
-        # Back ends batch the same speech in different ways, so the enhancer has batches of its own.
+    @cached_property
+    def _is_small(self) -> bool:
+        return sum(clip.samples for clip in self.clips.values()) <= MAX_STORED * self.rate.audio
+
+    def _stored_in(self, batch: Batch) -> list[Batch]:
+        # Back ends batch the same speech in different ways, so stored audio has batches of its own.
         batches, mixing = [batch], batch.mixing
         if "train" not in batch.draws:
             own = {

@@ -270,7 +270,7 @@ def test_ctrl_c_leaves_the_old_results_or_the_new(run, first, monkeypatch, momen
             signal.raise_signal(signal.SIGINT)
 
     async def interrupted_write(store, key, value):
-        if moment == "writing" and key.startswith("draws/"):
+        if moment == "writing" and key.startswith("scores/"):
             monkeypatch.setattr(LocalStore, "set", write)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         await write(store, key, value)

@@ -122,7 +122,7 @@ def test_every_stage_stays_within_its_bound(experiment, measure):
         "systems": ["normalised", "gmm-svm", "sparse-b", "embedded", "robust"],
         "protocol": {"speakers": 3, "test": 2},
         "noise": {"test": ["babble"], "snr": [10]},
-        "channel": {"test": "hall", "steps": {"hall": {"kind": "room", "rooms": 2}}},
+        "channel": {"test": "hall", "steps": {"hall": [{"kind": "room", "rooms": 2}, "g726"]}},
         "params": BRIEF,
         "system": {
             "normalised": {"base": "gmm-ubm", "norm": {"kind": "s"}, "enhancer": "costed:quieter"},

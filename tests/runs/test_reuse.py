@@ -119,3 +119,16 @@ def test_a_run_mends_damage(stage, experiment, evaluate, client):
         shutil.rmtree(chunks)
     xr.testing.assert_equal(evaluate(experiment, store="copy", out="mended").eer, expected.eer)
     xr.testing.assert_identical(scores("mended"), scores("whole"))
+
+
+def test_systems_share_a_slow_codecs_audio_and_hear_the_same(experiment, evaluate, monkeypatch):
+    experiment |= {"systems": ["gmm-ubm"], "channel": {"test": "g726", "applies_to": "both"}}
+    evaluate(experiment)
+    first = evaluate.computed["mix"]
+    experiment["systems"] += ["pwf", "sparse-a"]
+    evaluate(experiment, out="shared")
+    assert not evaluate.computed["mix"]
+    monkeypatch.setattr("daskspk.systems.dataset.MAX_STORED", 0)
+    evaluate(experiment, store="another", out="apart")
+    assert 0 < evaluate.computed["mix"] < first
+    xr.testing.assert_equal(scores("shared"), scores("apart"))
