@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike, fspath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import xarray as xr
-from distributed import Client, Future
 
 from daskspk.api.estimate import RunEstimate
 from daskspk.api.progress import shown
@@ -30,6 +30,9 @@ from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
 from daskspk.systems.catalogue import networks_in
 from daskspk.systems.recipes import NETWORKS
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 
 def evaluate(

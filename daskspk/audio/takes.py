@@ -40,6 +40,8 @@ def numbered(files: Sequence[File]) -> list[int]:
     They are as long as each other, and either their levels rise and fall together or their names
     differ only in the microphone. A wrong match costs little: the two stay on one side.
     """
+    if not files:  # SciPy's sets are slow to import
+        return []
     order = sorted(range(len(files)), key=lambda i: files[i].samples)
     lengths = np.array([files[i].samples for i in order])
     bits = np.frombuffer(

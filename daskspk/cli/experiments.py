@@ -115,12 +115,13 @@ def _evaluate(config: str | Path, out: str, **options: Any) -> None:
     from daskspk.api import runs
     from daskspk.api.progress import Bars
     from daskspk.cli.terminal import print_results
-    from daskspk.store.results import beside, location
+    from daskspk.store.results import beside, location, notes
 
     with Bars() as bars, warnings.catch_warnings():
         warnings.simplefilter("ignore", SystemFailedWarning)  # the table names them
         cube = runs.evaluate(config, out=out, progress=bars, **options)
-    print_results(out)  # with the systems of earlier runs
+    # The folder may also hold the systems of earlier runs.
+    print_results(out, known=cube if notes(location(out))["run"] == cube.attrs["run"] else None)
     click.echo(f"Computed {bars.computed.total():,} tasks. Results: {location(out)}")
     click.echo(f"Report: {beside(out, 'report.html')}")
     if any(cube.failure.values):

@@ -17,6 +17,7 @@ from daskspk.report.scorecard import scorecard_tables
 from daskspk.report.tables import Table, notes, paper_table
 from daskspk.report.text import console, duration, print_table, size
 from daskspk.store.gc import Usage
+from daskspk.store.results import open_results
 from daskspk.systems.recipes import BUILT_IN
 
 
@@ -34,10 +35,17 @@ def download_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def print_results(
-    results: str | xr.Dataset, metric: str | None = None, *, intervals: bool = False
+    results: str | xr.Dataset,
+    metric: str | None = None,
+    *,
+    intervals: bool = False,
+    known: xr.Dataset | None = None,
 ) -> None:
+    """`known` is the cube in the folder `results`, which then need not be read."""
     if isinstance(results, xr.Dataset) and "partial" in results.attrs:
         cube, draws = results, None
+    elif known is not None:
+        cube, draws = known, open_results(str(results), "draws")
     else:
         cube, draws = (chosen := selection_of(results)).cube, chosen.draws
     figures = Figures(cube, metric, draws)

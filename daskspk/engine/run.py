@@ -1,7 +1,8 @@
 """A whole run: ingest, plan, compute, assemble. The same steps finish a detached one."""
 
+from typing import TYPE_CHECKING
+
 import xarray as xr
-from distributed import Future, fire_and_forget, worker_client
 
 from daskspk.engine.cube import assemble
 from daskspk.engine.cube_layout import CubeLayout
@@ -16,6 +17,9 @@ from daskspk.engine.publishing import Destination, publish
 from daskspk.engine.status import Journal
 from daskspk.errors import DaskspkError, refuse
 from daskspk.store import Store, results
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 
 def run(request: Request, to: Destination, workers: Workers, journal: Journal) -> xr.Dataset:
@@ -41,6 +45,8 @@ def detach(request: Request, to: Destination, workers: Workers, journal: Journal
 
 
 def hand_over(plan: Plan, to: Destination, workers: Workers) -> Future[xr.Dataset]:
+    from distributed import fire_and_forget
+
     client = workers.client()
     future = client.submit(finish_on_cluster, _Sealed(plan.inputs), _Sealed(to), pure=False)
     fire_and_forget(future)
@@ -57,6 +63,8 @@ class _Sealed:
 
 def finish_on_cluster(sealed: _Sealed, where: _Sealed) -> xr.Dataset:
     """If its worker dies, Dask starts this again on another, and it resumes."""
+    from distributed import worker_client
+
     inputs, to = sealed.value, where.value
     assert isinstance(inputs, Inputs)
     assert isinstance(to, Destination)

@@ -5,6 +5,7 @@ threshold. If its speaker is there, it is missed unless that model ranks first a
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 from scipy.special import gammaln
@@ -25,21 +26,22 @@ def open_set_misses(
     own = np.where(is_target, scores, -np.inf).max(axis=1)
     others = -np.sort(np.where(is_target, np.inf, -scores), axis=1)  # each test's, highest first
     counts, below = scores.shape[1] - mated, ((others < own[:, None]).sum(axis=1) - 1)[mated]
-    order = np.argsort(-others, axis=None)[: counts.sum()]
-    ranked, ranks = others.ravel()[order], np.arange(scores.shape[1] + 1)
+    rising, rows, width = -others, mated.astype(int), scores.shape[1]
+    order = np.argsort(rising, axis=None)[: counts.sum()]
+    ranked, ranks = others.ravel()[order], np.arange(width + 1)
+    steps = order % width + width * rows[order // width]  # each score's place in `clear`'s steps
     weights = np.column_stack([np.ones(len(weights)), weights])
     for size in sizes:
         # By the number of models over a threshold: the chance that the gallery has none of them.
         clear = np.array(
             [_share(scores.shape[1] - m - ranks, scores.shape[1] - m, size) for m in (0, 1)]
         )
-        rows = mated.astype(int)
-        alarms = np.cumsum(-np.diff(clear)[rows].ravel()[order]) / len(scores)
+        alarms = (np.diff(clear) / -len(scores)).take(steps).cumsum()
         wanted = np.r_[rates, np.geomspace(rates.min() / 30, 1, LEVELS)]
         levels = ranked[
             np.minimum(np.searchsorted(alarms, wanted + 1e-12, "right"), len(ranked) - 1)
         ]
-        over = np.array([np.searchsorted(-row, -levels, "left") for row in others])
+        over = np.array([*map(np.ndarray.searchsorted, rising, repeat(-levels), strict=False)])
         false_alarms = (1 - clear[rows[:, None], over]).T @ weights / weights.sum(axis=0)
         found = _share(below, counts[mated], size - 1)[:, None] * (own[mated, None] > levels)
         misses = 1 - found.T @ weights[mated] / weights[mated].sum(axis=0)

@@ -45,7 +45,7 @@ def test_plan_counts_what_a_run_then_computes(experiment, evaluate, client):
 def test_what_cannot_fit_a_worker_is_refused_before_training(experiment, client, monkeypatch):
     experiment |= {"systems": ["multi-condition"]}
     experiment["params"] = {"ubm": {"components": 2048}, "ivector": {"rank": 1000}}
-    monkeypatch.setattr("daskspk.engine.dask.cluster.MEMORY_LIMIT", 8e9)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 8e9)
     daskspk.check(experiment, client)
     with pytest.raises(DaskspkError, match=r"total variability.*GB"):
         daskspk.evaluate(experiment, workers=2)

@@ -46,13 +46,17 @@ def _lines(path: str, trials: pd.MultiIndex) -> tuple[Array, Array, Array, Array
     model, test, score, label = _columns(sheet, models, tests)
     side, width = sheet.side(), max(sheet.width, len(sheet.header))
     table, count = sheet.table(), pl.col("fields").list.len()
-    read = table.select(
-        fits=pl.when(count <= width if sheet.header else count == width).then(True),
-        model=field_at(model),
-        test=field_at(test),
-        score=field_at(score).str.replace(",", ".", literal=True).cast(float, strict=False),
-        label=pl.lit(-1) if label is None else as_label(field_at(label)).cast(pl.Int32),
-        side=pl.lit("") if side is None else field_at(side).replace_strict(MARKS, default=None),
+    read = (
+        table.lazy()
+        .select(
+            fits=pl.when(count <= width if sheet.header else count == width).then(True),
+            model=field_at(model),
+            test=field_at(test),
+            score=field_at(score).str.replace(",", ".", literal=True).cast(float, strict=False),
+            label=pl.lit(-1) if label is None else as_label(field_at(label)).cast(pl.Int32),
+            side=pl.lit("") if side is None else field_at(side).replace_strict(MARKS, default=None),
+        )
+        .collect(engine="streaming")
     )
     whole = read.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
     read = read.with_columns(table["number"]).filter(whole)

@@ -74,14 +74,17 @@ class Sheet:
         import polars as pl  # slow to import
 
         line, mark = pl.col("line"), self._delimiter
-        text = pl.Series("line", blocks(self.path), pl.String).str.split("\n").explode()
-        numbered = text.to_frame().with_row_index("number", 1)
+        text = pl.Series("line", blocks(self.path), pl.String).to_frame().lazy()
+        every = text.select(line.str.split("\n").explode()).with_row_index("number", 1)
         # Nearly all lines have no quotes, padding or empty cells, and need only be cut.
         cell = f'[!-~&&[^"{mark}]]+'
         bare = line.str.contains(f"^{cell}(?:[{mark}]{cell})*$") & ~line.str.starts_with("#")
-        numbered = numbered.with_columns(bare=bare & (line != mark.join(self.header)))
-        cut = numbered.filter("bare").select("number", fields=line.str.split(mark))
-        others = self._rows(numbered.remove("bare").drop("bare").iter_rows())
+        bare &= line != mark.join(self.header)
+        found = every.with_columns(bare=bare, fields=line.str.split(mark)).collect(
+            engine="streaming"
+        )
+        cut = found.filter("bare").select("number", "fields")
+        others = self._rows(found.remove("bare").select("number", "line").iter_rows())
         rest = pl.DataFrame(list(others), cut.schema, orient="row")
         return cut.merge_sorted(rest, "number") if len(rest) else cut
 

@@ -1,22 +1,21 @@
-"""Reaching Dask workers: a given client, a scheduler's address, a profile, or this machine."""
+"""Reaching Dask workers: a given client, a scheduler's address, a profile, or this machine.
+
+`distributed` is imported on first use, since a run with nothing to compute should not wait for it.
+"""
 
 import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from dask.system import CPU_COUNT
-from distributed import Client, WorkerPlugin
-from distributed.system import MEMORY_LIMIT
 
-from daskspk.engine.dask import heap, preflight, tls
-from daskspk.engine.dask.dispatch import on_cluster
+from daskspk.engine.dask import preflight
 from daskspk.engine.dask.driver import Graph, Key, Report
 from daskspk.engine.dask.gpus import GPU, sees_gpu
 from daskspk.engine.dask.networks import network_of, upload
-from daskspk.engine.dask.profiles import Profile
-from daskspk.engine.dask.resources import Offer
 from daskspk.engine.dask.watch import Watch
 from daskspk.engine.progress import Progress
 from daskspk.errors import DaskspkError, counted, some
@@ -26,6 +25,11 @@ from daskspk.networks.gpus import VISIBLE, gpu_names
 from daskspk.networks.network import KEPT_LOADED, release
 from daskspk.paths import Place, is_url
 from daskspk.store import Store
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from daskspk.engine.dask.profiles import Profile
 
 type Cluster = Client | Place | None
 
@@ -43,16 +47,22 @@ class Workers(ExitStack):
             raise DaskspkError("give either a cluster, or a number of local workers from one up")
         self.store, self.progress, self._checked = store, progress, False
         self._on_gpu: set[str] = set()  # the libraries whose networks run on GPUs
-        self._client = cluster if isinstance(cluster, Client) else None
-        self.profile = None if isinstance(cluster, Client) else _profile(cluster, count)
+        self._given, self._count = cluster, count
+        self._client: Client | None = None
+        self.is_remote = cluster is not None and not (self.profile and self.profile.is_local)
 
-    @property
-    def is_remote(self) -> bool:
-        return not (self.profile and self.profile.is_local)
+    @cached_property
+    def profile(self) -> Profile | None:
+        """None for a client that was given."""
+        from distributed import Client
+
+        return None if isinstance(self._given, Client) else _profile(self._given, self._count)
 
     def client(self) -> Client:
         if self._client is None:
-            self._client = self._start()
+            self._client = (
+                self._start(self.profile) if self.profile else cast("Client", self._given)
+            )
         if self.is_remote and not self._checked:
             try:
                 self._check(self._client)
@@ -61,28 +71,31 @@ class Workers(ExitStack):
             self._checked = True
         return self._client
 
-    def _start(self) -> Client:
-        assert self.profile
+    def _start(self, profile: Profile) -> Client:
         try:
-            return self.enter_context(self.profile.start())
+            return self.enter_context(profile.start())
         except DaskspkError:
             raise
         except Exception as error:  # each cluster class has errors of its own
-            what = self.profile.arguments.get("address", self.profile.kind)
+            what = profile.arguments.get("address", profile.kind)
             cause = str(error.__cause__ or "") or str(error) or type(error).__name__
             remedy = "look over the profile, and the cluster's logs"
-            if self.profile.is_standing:
+            if profile.is_standing:
                 remedy = "look over the profile, or the address, which is like tcp://HOST:8786"
             raise DaskspkError(f"cannot reach or start {what} ({cause}); {remedy}") from None
 
     def _check(self, client: Client) -> None:
+        from daskspk.engine.dask.resources import OwnWorker
+
         if not self._present(client):
             self.progress.say("Waiting for the first worker.")
         preflight.check_cluster(client, self.store)
         if self.profile and not self.profile.is_standing:
-            client.register_plugin(_OwnWorker())
+            client.register_plugin(OwnWorker())
 
     def schedule(self, graph: Graph, wanted: list[Key], report: Report) -> None:
+        from daskspk.engine.dask.dispatch import on_cluster
+
         watch = Watch(self.client(), self.progress, may_grow=self.is_remote)
         on_cluster(self.client(), graph, wanted, report, watch, self._on_gpu)
 
@@ -99,12 +112,14 @@ class Workers(ExitStack):
     def memory(self) -> float:
         """The bytes that the smallest worker may use."""
         if self.profile and not self.is_remote and not self.profile.arguments:
-            return float(MEMORY_LIMIT * min(1, 1 / (self.profile.workers or CPU_COUNT)))
+            return float(_memory_limit() * min(1, 1 / (self.profile.workers or CPU_COUNT)))
         limits = [worker["memory_limit"] for worker in self._present(self.client()).values()]
         return float(min(filter(None, limits), default=float("inf")))
 
     def must_offer(self, nodes: Sequence[Node]) -> None:
         """Dask would wait for ever for a resource. On this machine, one worker is given it."""
+        from daskspk.engine.dask.resources import Offer
+
         found = filter(None, (network_of(node.params) for node in nodes))
         for network in {id(each): each for each in found}.values():
             self._provide(network)
@@ -122,6 +137,8 @@ class Workers(ExitStack):
 
     def _provide(self, network: Network) -> None:
         """See that the workers have its library and its files, and find them any GPUs."""
+        from daskspk.engine.dask.resources import Offer
+
         client, library = self.client(), network.toolkit
         if self.is_remote:
             ours = release(package := library.packages[0])
@@ -156,18 +173,18 @@ class Workers(ExitStack):
 def workers_for(networks: Collection[Network]) -> int | None:
     """Fewer local workers than cores, if that many copies of the networks would not fit."""
     each = WORKER_BESIDE_NETWORKS + sum(sorted(n.memory for n in networks)[-KEPT_LOADED:])
-    return max(1, min(CPU_COUNT, int(MEMORY_LIMIT // each))) if networks else None
+    return max(1, min(CPU_COUNT, int(_memory_limit() // each))) if networks else None
 
 
-class _OwnWorker(WorkerPlugin):
-    """For a cluster that was started for this run. Local workers do the same in their preload."""
+def _memory_limit() -> int:
+    from distributed.system import MEMORY_LIMIT
 
-    def setup(self, worker: Any) -> None:
-        tls.keep_errors_apart()
-        heap.keep()
+    return MEMORY_LIMIT
 
 
 def _profile(cluster: Place | None, count: int | None) -> Profile:
+    from daskspk.engine.dask.profiles import Profile
+
     if cluster is None or cluster == "local":
         return Profile.read({"workers": count}, "workers")
     if is_url(cluster) or re.fullmatch(r"[\w.-]+:\d+", str(cluster)):

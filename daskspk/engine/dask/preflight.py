@@ -6,9 +6,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from pkgutil import resolve_name
-from typing import Any
-
-from distributed import Client, KilledWorker
+from typing import TYPE_CHECKING, Any
 
 from daskspk.engine.dask.tls import keep_errors_apart
 from daskspk.errors import DaskspkError, some
@@ -16,6 +14,9 @@ from daskspk.paths import filesystem, is_url
 from daskspk.sources import CODE
 from daskspk.store import Store
 from daskspk.store.store import put, reaching
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 DIGEST = "daskspk.sources:CODE"
 FIRST = "the first worker"
@@ -63,6 +64,8 @@ def on_workers(client: Client, function: Callable[..., Any], *arguments: Any) ->
 
 
 def _on_first_worker(client: Client, function: Callable[..., Any], *arguments: Any) -> Any:
+    from distributed import KilledWorker
+
     try:
         return client.submit(function, *arguments, pure=False).result()
     except CancelledError:

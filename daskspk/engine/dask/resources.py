@@ -1,4 +1,4 @@
-"""Giving a local worker a resource, such as a GPU, once its cluster is running."""
+"""Setting workers up once their cluster is running, as with a resource such as a GPU."""
 
 import os
 from collections.abc import Mapping
@@ -6,6 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from distributed import Status, WorkerPlugin
+
+from daskspk.engine.dask import heap, tls
+
+
+class OwnWorker(WorkerPlugin):
+    """For a cluster that was started for this run. Local workers do the same in their preload."""
+
+    def setup(self, worker: Any) -> None:
+        tls.keep_errors_apart()
+        heap.keep()
 
 
 @dataclass

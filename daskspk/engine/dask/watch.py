@@ -5,12 +5,13 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
-
-from distributed import Client
+from typing import TYPE_CHECKING, Any
 
 from daskspk.engine.progress import REPEAT, Progress
 from daskspk.errors import DaskspkError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 PATIENCE = 60.0  # seconds for which a cluster may be unable to run anything
 PAUSED = "workers have paused for lack of memory, and nothing is running"
