@@ -11,10 +11,11 @@ from daskspk.errors import BandwidthWarning, DaskspkError, NoSpeechError
 if TYPE_CHECKING:
     from daskspk import enhance, extend, metrics, networks, report, sparse, testing
     from daskspk.api.comparison import compare, scorecard
+    from daskspk.api.detached import submit
     from daskspk.api.exports import export, score
     from daskspk.api.inspection import open_dictionaries, open_features
     from daskspk.api.queries import breakdown, open_set, snr_at, trials, worst_trials
-    from daskspk.api.runs import check, evaluate, plan, submit
+    from daskspk.api.runs import check, evaluate, plan
     from daskspk.api.saving import save
     from daskspk.api.trained import load
     from daskspk.engine.status import open_cube, status
@@ -51,7 +52,8 @@ __all__ = [
     "worst_trials",
 ]
 _MODULES = {
-    **dict.fromkeys(("check", "evaluate", "plan", "submit"), "api.runs"),
+    **dict.fromkeys(("check", "evaluate", "plan"), "api.runs"),
+    "submit": "api.detached",
     **dict.fromkeys(("open_cube", "status"), "engine.status"),
     **dict.fromkeys(("export", "score"), "api.exports"),
     **dict.fromkeys(("open_dictionaries", "open_features"), "api.inspection"),

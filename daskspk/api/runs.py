@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import xarray as xr
 
@@ -30,9 +29,6 @@ from daskspk.store import Store, results
 from daskspk.store.store import DEFAULT_STORE
 from daskspk.systems.catalogue import networks_in
 from daskspk.systems.recipes import NETWORKS
-
-if TYPE_CHECKING:
-    from distributed import Client, Future
 
 
 def evaluate(
@@ -81,7 +77,7 @@ def evaluate(
     Warns:
         SystemFailedWarning: If a system failed. Its cells are NaN, and the others are complete.
     """
-    experiment = _load(config, corpus, noise, systems, models, max_speakers)
+    experiment = overridden(config, corpus, noise, systems, models, max_speakers)
     request = Request.of(experiment, redo)
     return run_to(destination(experiment, store, out), request, client, workers, progress)
 
@@ -107,54 +103,6 @@ def run_to(
         if cause:
             warnings.warn(f"{name} failed in {cause}", SystemFailedWarning, stacklevel=3)
     return cube
-
-
-def submit(
-    config: Config,
-    client: Client | Place,
-    *,
-    out: Place | None = None,
-    store: Place | None = None,
-    corpus: Place | None = None,
-    noise: Place | None = None,
-    systems: Sequence[str] | None = None,
-    models: Sequence[Place] = (),
-    max_speakers: int | None = None,
-    redo: Sequence[str] = (),
-    progress: Progress | bool | None = None,
-) -> Future[xr.Dataset]:
-    """Upload the audio, and leave the rest of a run to a scheduler that is already running.
-
-    The run goes on if the future is dropped or this process ends. `status` follows it.
-
-    Args:
-        config: A TOML file, or a dict of the same shape.
-        client: A Dask client, a scheduler's address, or a profile that connects to one.
-        out: A folder or URL for the results. The workers must be able to write there.
-        store: The folder or URL where finished work is kept. The default is `daskspk-store`.
-        corpus: A path to use in place of the experiment's `corpus.path`.
-        noise: A path to use in place of its `noise.path`.
-        systems: The systems to use in place of its `systems`.
-        models: Pretrained networks to use in their place, or beside `systems`: each a built-in
-            name, a name on Hugging Face, a folder or an ONNX file.
-        max_speakers: Use at most this many speakers in each role.
-        redo: Systems to compute again, even if the store has their work.
-        progress: Whether to show progress bars, as in `evaluate`.
-
-    Returns:
-        A Dask future of the cube.
-    """
-    experiment = _load(config, corpus, noise, systems, models, max_speakers)
-    request, to = Request.of(experiment, redo), destination(experiment, store, out)
-    with shown(progress) as display, Journal(to.store, to.out, display) as journal:
-        cluster = Workers(to.store, journal, client)  # left open, for the future's sake
-        if cluster.profile and not cluster.profile.is_standing:
-            raise DaskspkError(
-                "a detached run needs a scheduler that outlives this process; give its address, "
-                "or a profile whose class is distributed.Client"
-            )
-        planned = engine.detach(request, to, cluster, journal)
-    return engine.hand_over(planned, to, cluster)
 
 
 def check(
@@ -194,7 +142,7 @@ def check(
     data_only = not isinstance(config, Mapping) and not str(config).lower().endswith(".toml")
     if data_only:
         config = {"task": "identification", "systems": ["gmm-ubm"], "corpus": {"path": str(config)}}
-    experiment = _load(config, corpus, noise, systems, models, max_speakers)
+    experiment = overridden(config, corpus, noise, systems, models, max_speakers)
     with planning(experiment, client, store, workers, progress) as (prepared, _):
         return check_report(prepared, with_protocol=not data_only)
 
@@ -234,7 +182,7 @@ def plan(
         An estimate that prints as a table, and has `cpu_seconds`, `storage_bytes`, `memory_bytes`
         and `stages`.
     """
-    experiment = _load(config, corpus, noise, systems, models, max_speakers)
+    experiment = overridden(config, corpus, noise, systems, models, max_speakers)
     with planning(experiment, client, store, workers, progress) as (prepared, cluster):
         planned = prepared.checked()
         return RunEstimate(dict(estimate(planned, missing(planned.targets, cluster.store)).stages))
@@ -258,7 +206,7 @@ def planning(
         yield with_retries(lambda: prepare(request, kept, cluster, journal), kept), cluster
 
 
-def _load(
+def overridden(
     config: Config,
     corpus: Place | None,
     noise: Place | None,

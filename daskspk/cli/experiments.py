@@ -61,10 +61,10 @@ def run(config: str, out: str | None, detach: bool, **options: Any) -> None:
             head_start.begin()
         _evaluate(config, out, **options)
         return
-    from daskspk.api import runs
+    from daskspk.api.detached import submit
 
     del options["workers"]
-    runs.submit(config, out=out, progress=True, **options).client.close()
+    submit(config, out=out, progress=True, **options).client.close()
     click.echo(f"Submitted. Follow it with: daskspk status {shlex.quote(out)}")
 
 

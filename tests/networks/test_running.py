@@ -181,7 +181,7 @@ def test_weights_reach_workers_through_the_store(mine, client, evaluate, monkeyp
 def test_no_more_workers_start_than_fit_in_memory(mine, monkeypatch):
     monkeypatch.setattr(cluster, "CPU_COUNT", 16)
     for memory, count in ((1e9, 1), (8e9, 5), (64e9, 16)):
-        monkeypatch.setattr(cluster, "MEMORY_LIMIT", memory)
+        monkeypatch.setattr("distributed.system.MEMORY_LIMIT", memory)
         assert cluster.workers_for([Network(model="model")]) == count
 
 
