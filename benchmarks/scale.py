@@ -5,7 +5,6 @@ It works in results/scale. Each run leaves its tasks' times there for `replay`.
 """
 
 import json
-import resource
 import shutil
 import sys
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 from distributed import get_task_stream
 
 import daskspk
-from benchmarks.timing import header, line
+from benchmarks.timing import header, line, peak
 from daskspk.api.runs import planning
 from daskspk.conditions.batch import noise_draws
 from daskspk.corpus.synthetic import write_voices
@@ -82,11 +81,6 @@ def prepared(case, share):
     with ProcessPoolExecutor(1) as other:  # or its memory would count as the client's
         other.submit(write_voices, corpus, speakers, takes, seconds, **varied).result()
     return config | {"corpus": {"path": str(corpus)}}
-
-
-def peak():
-    """This process's, in bytes."""
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def utterances_heard(config, store):

@@ -1,5 +1,6 @@
 """Timing, and calling peers in their own environments."""
 
+import resource
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,11 @@ def python(*arguments, **options):
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     return time.perf_counter() - start
+
+
+def peak():
+    """This process's memory, in bytes."""
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def cold(folder, *arguments, **options):
