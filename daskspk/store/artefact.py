@@ -116,6 +116,11 @@ class Artefact:
         raise DamagedError(f"{self.key} is damaged: {reason}")
 
 
+def empty_cache() -> None:
+    """For a task that needs the memory more than the chunks."""
+    _cache.clear()
+
+
 def ahead[S, T](
     read: Callable[[S], T], items: Iterable[S], store: Store, most: int = AHEAD
 ) -> Iterator[T]:

@@ -90,6 +90,7 @@ class Dataset:
     _clean: dict[int, list[LabelledBatch]] = field(default_factory=dict, init=False)
     _noisy: dict[int, list[LabelledBatch]] = field(default_factory=dict, init=False)
     _tests: dict[Condition, list[LabelledBatch]] = field(default_factory=dict, init=False)
+    _pairs: dict[tuple[int, int], Pairs] = field(default_factory=dict, init=False)
 
     @property
     def has_degraded_training(self) -> bool:
@@ -183,9 +184,14 @@ class Dataset:
     @cached_property
     def pairs(self) -> list[Pairs | None]:
         """The trials of each batch of tests, in any condition; None where all meet all."""
-        pairs = self.protocol.trials.pairs
         ends = accumulate((len(part.utterances) for part in self.tests(CLEAN)), initial=0)
-        return [pairs and pairs.within(start, stop) for start, stop in pairwise(ends)]
+        return [self.pairs_within(start, stop) for start, stop in pairwise(ends)]
+
+    def pairs_within(self, start: int, stop: int) -> Pairs | None:
+        """Those of a run of tests. All systems and conditions share one copy, as the graph does."""
+        if (start, stop) not in self._pairs and (pairs := self.protocol.trials.pairs):
+            self._pairs[start, stop] = pairs.within(start, stop)
+        return self._pairs.get((start, stop))
 
     @cached_property
     def development(self) -> list[Dataset]:

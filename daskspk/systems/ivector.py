@@ -20,6 +20,7 @@ from daskspk.models.symmetric import STACK_ENTRIES, packed_size
 from daskspk.seeding import generator
 from daskspk.settings.section import Count, Iterations, Section
 from daskspk.store import Artefact, Variable, ahead
+from daskspk.store.artefact import empty_cache
 from daskspk.systems.audio import Audio
 from daskspk.systems.base import known, power_of_two
 from daskspk.systems.dataset import Dataset
@@ -143,7 +144,10 @@ def start_variability(shape: tuple[int, int, int], seed: int) -> Values:
 def accumulate_variability(
     statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], model: Sequence[Artefact]
 ) -> tv.VariabilitySums:
-    return tv.accumulate(_load(tuple(model)), _blocks(statistics, rows))
+    loaded = _load(tuple(model))
+    is_small = loaded.products.nbytes <= LARGEST_SUM
+    # Beside a large model's arithmetic, reading again costs little, and its sums need the room.
+    return tv.accumulate(loaded, _blocks(statistics, rows, cached=is_small))
 
 
 @stage(
@@ -172,7 +176,7 @@ def ivectors(statistics: Artefact, model: Sequence[Artefact]) -> Values:
 
 
 def _blocks(
-    statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]]
+    statistics: Sequence[Artefact], rows: Sequence[tuple[int, int]], *, cached: bool
 ) -> Iterator[tuple[Array, Array]]:
     """Some rows of each batch, in blocks large enough for the products to run at full speed."""
     lengths = [stop - start for start, stop in rows]
@@ -186,4 +190,6 @@ def _blocks(
     pieces = ahead(read, chain(*blocks), statistics[0].store)
     for block in blocks:
         zeroth, first = map(np.concatenate, zip(*islice(pieces, len(block)), strict=True))
+        if not cached:
+            empty_cache()
         yield zeroth, first

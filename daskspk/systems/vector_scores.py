@@ -118,7 +118,7 @@ class VectorScorer:
         for batches, condition in test_sets:
             blocks = []
             for run in runs:
-                pairs = trials.pairs and trials.pairs.within(ends[run[0]], ends[run[-1] + 1])
+                pairs = data.pairs_within(ends[run[0]], ends[run[-1] + 1])
                 audio = [data.audio(batches[i].batch, self.front) for i in run]
                 counts = [len(own.tests) for i in run if (own := data.pairs[i])]
                 blocks.append(self._block(audio, *enrolled[condition], pairs, counts))

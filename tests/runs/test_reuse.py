@@ -9,6 +9,7 @@ import soundfile
 import xarray as xr
 
 import daskspk
+from daskspk.api.runs import planning
 from daskspk.store import Artefact, Store
 from daskspk.store.results import open_results
 
@@ -132,3 +133,14 @@ def test_systems_share_a_slow_codecs_audio_and_hear_the_same(experiment, evaluat
     evaluate(experiment, store="another", out="apart")
     assert 0 < evaluate.computed["mix"] < first
     xr.testing.assert_equal(scores("shared"), scores("apart"))
+
+
+def test_the_graph_holds_one_copy_of_the_trials_for_all_cells(experiment, client):
+    def copies(systems, snrs):
+        config = experiment | {"task": "verification", "systems": systems}
+        config |= {"protocol": {"speakers": 3, "enrol": "each"}, "noise": {"test": "white", "snr": snrs}}  # fmt: skip
+        with planning(config, client, store="store") as (prepared, _):
+            nodes = prepared.checked().nodes
+        return len({id(n.params["pairs"]) for n in nodes if n.params.get("pairs")})
+
+    assert copies(["rpca-tvs", "ss-tvs"], [0, 5, 10]) == copies(["rpca-tvs"], [0]) > 0
