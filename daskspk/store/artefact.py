@@ -118,7 +118,7 @@ class Artefact:
 
 def empty_cache() -> None:
     """For a task that needs the memory more than the chunks."""
-    _cache.clear()
+    _cache.evict_until_below_target(0)  # `clear` fails if a thread of `ahead` adds one meanwhile
 
 
 def ahead[S, T](
